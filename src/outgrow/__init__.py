@@ -1,0 +1,60 @@
+"""outgrow turns an image classifier that you can only call into a better one that you own."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from outgrow.errors import InputError, OutgrowError
+from outgrow.privacy import disable_telemetry
+
+if TYPE_CHECKING:
+    from outgrow.evaluation.scoring import Evaluation, evaluate
+    from outgrow.methods.estimator import ConsensusClassifier
+    from outgrow.model.classifier import Model
+    from outgrow.model.folder import load, load_run
+    from outgrow.model.run import Run
+    from outgrow.pipeline import adapt, predict
+    from outgrow.printed_digits import demo
+    from outgrow.progress import show_progress
+
+__all__ = [
+    "ConsensusClassifier",
+    "Evaluation",
+    "InputError",
+    "Model",
+    "OutgrowError",
+    "Run",
+    "adapt",
+    "demo",
+    "evaluate",
+    "load",
+    "load_run",
+    "predict",
+    "show_progress",
+]
+
+# Imported on first use, so that `outgrow --help` waits for no numerical library.
+_HOMES = {
+    "ConsensusClassifier": "methods.estimator",
+    "Evaluation": "evaluation.scoring",
+    "Model": "model.classifier",
+    "Run": "model.run",
+    "adapt": "pipeline",
+    "demo": "printed_digits",
+    "evaluate": "evaluation.scoring",
+    "load": "model.folder",
+    "load_run": "model.folder",
+    "predict": "pipeline",
+    "show_progress": "progress",
+}
+
+disable_telemetry()
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'outgrow' has no attribute {name!r}")
+    return getattr(import_module(f"outgrow.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from outgrow.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Measurements: accuracy on labelled datasets, and speed."""

@@ -1,0 +1,123 @@
+"""Results in plain words and tables, on standard output."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from outgrow.errors import some
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from outgrow.evaluation.scoring import Evaluation
+    from outgrow.model.run import Run
+
+TITLES = {"blackbox": "Black box", "zero_shot": "Zero-shot", "model": "outgrow"}
+LOW_TRUST = 0.4
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and must not carry escape codes to a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def show_run(run: Run, out: Path) -> None:
+    _show_changes(run)
+    print(f"\nThe labels are in {out / 'predictions.csv'}. Look first at those of lowest confidence.")
+    quoted = shlex.quote(str(out))
+    print(f"Classify new images:     outgrow predict {quoted} NEW_IMAGES --out new.csv")
+    print(f"Score some true labels:  outgrow evaluate {quoted} --truth TRUE_LABELS.csv")
+    if run.summary["trust"] and run.summary["trust"]["zero_shot"] < LOW_TRUST:
+        print("If the class names do not say what the images show, adapt again with --descriptions.")
+
+
+def show_demo(run: Run, evaluation: Evaluation, out: Path | None) -> None:
+    print("The black box learned printed digits, and was given handwriting. Adapting saw no true label.\n")
+    _show_changes(run)
+    _show_headline(evaluation)
+    if out:
+        print(f"The images, the answers, the true labels and the run are in {out}.")
+    print("On your own images:  outgrow adapt IMAGES --predictions ANSWERS.csv --out RUN")
+
+
+def show_predicted(table: pd.DataFrame, out: Path) -> None:
+    print(f"Labelled {_count(len(table), 'image')} in {out}.")
+    _show_skipped(table.attrs["skipped"], len(table.attrs["skipped"]))
+
+
+def show_evaluation(evaluation: Evaluation) -> None:
+    _show_headline(evaluation)
+    teachers = {whose: metrics for whose, metrics in evaluation.rows.items() if whose != "model"}
+    table = _table("Class", "Images", "Recall", "Precision", "F1", *(f"{TITLES[whose]} recall" for whose in teachers))
+    for name, row in evaluation.model.per_class.iterrows():
+        recalls = [metrics.per_class["recall"].get(name) for metrics in teachers.values()]
+        figures = map(_figure, [row["recall"], row["precision"], row["f1"], *recalls])
+        table.add_row(printable(str(name)), f"{row['images']:,.0f}", *figures)
+    _print(table)
+    if evaluation.without_truth:
+        print(f"Left out, for want of a true label: {_count(evaluation.without_truth, 'image')}.")
+
+
+def _show_changes(run: Run) -> None:
+    counts, trust = run.summary["counts"], run.summary["trust"]
+    print(f"Labelled {_count(counts['images'], 'image')} in {counts['classes']:,} classes, with {run.method}.")
+    share = counts["changed"] / max(counts["answered"], 1)
+    print(f"Changed {counts['changed']:,} of the black box's {_count(counts['answered'], 'label')} ({share:.0%}).")
+    if unanswered := counts["images"] - counts["answered"]:
+        print(f"Also labelled {_count(unanswered, 'image')} that it gave no answer for.")
+    if trust:
+        gap = trust["blackbox"] - trust["zero_shot"]
+        favourite = (
+            "both teachers about equally" if abs(gap) < 0.1 else "the black box more" if gap > 0 else "zero-shot more"
+        )
+        print(
+            f"Trusted {favourite}: weight {trust['blackbox']:.2f} for the black box, and {trust['zero_shot']:.2f} "
+            "for zero-shot (a vision-language model that reads the class names)."
+        )
+    if unmatched := run.summary["unmatched_answers"]:
+        print(f"Ignored the answers for {_count(len(unmatched), 'image')} not in the folder: {some(unmatched, 3)}.")
+    _show_skipped({entry["image"]: entry["reason"] for entry in run.summary["skipped"]}, 10)
+
+
+def _show_skipped(skipped: Mapping[str, str], most: int) -> None:
+    print(f"Skipped {_count(len(skipped), 'file')}:" if skipped else "Skipped nothing.")
+    for name, reason in list(skipped.items())[:most]:
+        print(printable(f"  {name}: {reason}"))
+    if len(skipped) > most:
+        print("  The rest are in summary.json.")
+
+
+def _show_headline(evaluation: Evaluation) -> None:
+    table = _table("", "Images", "Accuracy", "Per-class mean", "Macro-F1")
+    for whose, title in TITLES.items():
+        if metrics := evaluation.rows.get(whose):
+            figures = map(_figure, [metrics.accuracy, metrics.per_class_mean, metrics.macro_f1])
+            table.add_row(title if len(evaluation.rows) > 1 else "Labels", f"{metrics.images:,}", *figures)
+    _print(table)
+
+
+def _table(first: str, *others: str) -> Table:
+    table = Table(box=box.SIMPLE)
+    table.add_column(first, overflow="fold")
+    for heading in others:
+        table.add_column(heading, justify="right")
+    return table
+
+
+def _print(table: Table) -> None:
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None or value != value else f"{value:.1f}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

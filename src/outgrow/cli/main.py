@@ -1,0 +1,97 @@
+"""The `outgrow` command. Each subcommand is a thin layer over the function of the same name."""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import outgrow
+from outgrow.cli import display
+from outgrow.cli.options import Classes, Device, Precision, Settings, parse_settings
+from outgrow.errors import InputError, OutgrowError
+
+app = typer.Typer(
+    help="Turn an image classifier that you can only call into a better one that you own.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@app.command()
+def demo(
+    count: Annotated[int, typer.Option(help="How many handwritten digits to use.")] = 600,
+    out: Annotated[Path | None, typer.Option(help="A new folder in which to keep the data and the run.")] = None,
+) -> None:
+    """Adapt a reader of printed digits to handwriting. Needs no data."""
+    run, evaluation = outgrow.demo(count, out)
+    display.show_demo(run, evaluation, out)
+
+
+@app.command()
+def adapt(
+    images: Annotated[Path, typer.Argument(help="A folder of unlabelled images.")],
+    predictions: Annotated[Path, typer.Option(help="The black box's answers: CSV, TSV, JSON(L), Parquet or XLSX.")],
+    out: Annotated[Path, typer.Option(help="The run folder to write.")],
+    classes: Classes = None,
+    method: Annotated[str, typer.Option(help="consensus or zero-shot.")] = "consensus",
+    teacher: Annotated[str | None, typer.Option(help="A SigLIP or CLIP model: hub name or folder.")] = None,
+    encoder: Annotated[str | None, typer.Option(help="The second view: a timm or transformers model, or none.")] = None,
+    descriptions: Annotated[Path | None, typer.Option(help="A table of class and description.")] = None,
+    prompts: Annotated[Path | None, typer.Option(help="One prompt per line, with {} for the class.")] = None,
+    settings: Settings = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For the methods that draw at random.")] = 0,
+    device: Device = "auto",
+    precision: Precision = "auto",
+) -> None:
+    """Correct the black box's answers, and fit a model that replaces it."""
+    options = _given(teacher=teacher, encoder=encoder, descriptions=descriptions, prompts=prompts, classes=classes)
+    options |= {"method": method, "seed": seed, "device": device, "precision": precision, "out": out}
+    display.show_run(outgrow.adapt(images, predictions, **(parse_settings(settings) | options)), out)
+
+
+@app.command()
+def predict(
+    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    images: Annotated[Path, typer.Argument(help="A folder of images, or one image.")],
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add every class's score.")] = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
+) -> None:
+    """Classify new images, without the black box."""
+    table = outgrow.predict(run, images, probabilities=probabilities, device=device, precision=precision, out=out)
+    display.show_predicted(table, out)
+
+
+@app.command()
+def evaluate(
+    labels: Annotated[Path, typer.Argument(help="The labels to score: a run, its predictions.csv, or any answers.")],
+    truth: Annotated[Path, typer.Option(help="A folder with a subfolder per class, or a table of image and label.")],
+    predictions: Annotated[Path | None, typer.Option(help="The black box's answers, to show beside.")] = None,
+    classes: Classes = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Score labels against true ones, beside the black box's and zero-shot's."""
+    evaluation = outgrow.evaluate(labels, truth, predictions=predictions, classes=classes)
+    if as_json:
+        print(json.dumps(evaluation.to_dict(), indent=2))
+    else:
+        display.show_evaluation(evaluation)
+
+
+def main() -> None:
+    warnings.filterwarnings("ignore", module="PIL")  # of odd metadata and large sizes; we list what we skip
+    outgrow.show_progress()
+    try:
+        app(prog_name="outgrow")
+    except (OutgrowError, OSError) as error:
+        print(f"Error: {display.printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

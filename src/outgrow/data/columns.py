@@ -1,0 +1,54 @@
+"""What people call the columns of an answers file. Earlier names win where a table has several."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+IMAGE = (
+    *("image", "imagepath", "path", "filepath", "relativepath", "imagefile", "file", "filename", "imagename"),
+    *("imagefilename", "img", "imgpath", "images", "files", "photo", "picture", "imageurl", "url", "uri", "imageid"),
+)
+WEAK_IMAGE = ("id", "name", "key", "")  # may as well be a row's number or a class's name
+LABEL = (
+    *("prediction", "predictedlabel", "predictedclass", "predlabel", "predclass", "predicted", "pred"),
+    *("label", "classname", "labelname", "class", "category", "tagname", "tag", "answer", "top1", "output"),
+    *("predictions", "labels", "classes", "tags", "topk", "top3", "top5", "results", "result"),
+    *("classid", "classindex", "classidx", "labelid", "labelindex", "name", "description"),
+)
+TRUE_LABEL = ("truelabel", "trueclass", "truth", "groundtruth", "true", "actual", "target")
+SCORE = (
+    *("probabilities", "probs", "scores", "confidences", "logits"),
+    *("score", "confidence", "probability", "prob", "proba", "conf", "percent", "percentage", "logit", "logprob", "p"),
+)
+RANK = ("rank", "k", "position")
+BOOKKEEPING = ("index", "idx", "row", "unnamed0", "width", "height", "size", "bytes", "time", "timestamp", "latency")
+
+SCORE_PREFIX = re.compile(r"(?i)(p|pr|probs?|proba|probability|scores?|conf|confidence|logits?)[_ .:-]+(?=.)")
+_FILE_NAME = re.compile(r"(?i).\.(jpe?g|jfif|png|webp|tiff?|bmp|gif|heic|avif)$")
+
+
+def plain(name: str) -> str:
+    """`Confidence (%)` and `confidence` are one name."""
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def is_known(name: str) -> bool:
+    return plain(name) in (*IMAGE, *LABEL, *TRUE_LABEL)
+
+
+def is_file_name(cell: object) -> bool:
+    return bool(_FILE_NAME.search(str(cell).strip()))
+
+
+def find(names: Iterable[str], choices: Sequence[str]) -> str | None:
+    present = {plain(name): name for name in reversed(list(names))}
+    return next((present[choice] for choice in choices if choice in present), None)
+
+
+def image_column_name(table: pd.DataFrame) -> str | None:
+    """The column that holds file names, or else the one whose name says that it refers to images."""
+    names = [str(name) for name in table.columns]
+    first_rows = table.head(20).set_axis(names, axis=1)
+    with_files = [name for name, cells in first_rows.items() if any(map(is_file_name, cells))]
+    return find(with_files, IMAGE) or next(iter(with_files), None) or find(names, IMAGE)

@@ -1,0 +1,67 @@
+"""From an image file, as cameras and editors save them, to upright 8-bit RGB."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF")
+MAX_PIXELS = 128_000_000
+MAX_BYTES = 1_000_000_000
+
+Source = Path | Image.Image | np.ndarray
+
+
+class UnreadableImage(Exception):
+    """Carries the reason that an image is skipped."""
+
+
+def open_header(path: Path) -> Image.Image:
+    """Open a file and check its size without decoding it."""
+    too_large = f"larger than {MAX_PIXELS // 10**6} megapixels"
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UnreadableImage(f"larger than {MAX_BYTES // 10**9} GB")
+        image = Image.open(path, formats=FORMATS)
+    except UnidentifiedImageError as error:
+        raise UnreadableImage("not a JPEG, PNG, WebP, TIFF, BMP or GIF image") from error
+    except Image.DecompressionBombError as error:
+        raise UnreadableImage(too_large) from error
+    except (OSError, ValueError) as error:
+        raise UnreadableImage(f"cannot be read: {error}") from error
+    if image.width * image.height > MAX_PIXELS:
+        image.close()
+        raise UnreadableImage(too_large)
+    return image
+
+
+def decode(source: Source, side: int) -> Image.Image:
+    """The picture in `source`. A large JPEG is decoded at a fraction of its size, never below `side` pixels."""
+    try:
+        if isinstance(source, Path):
+            with open_header(source) as image:
+                image.draft(None, (side, side))
+                return _to_rgb(image)
+        return _to_rgb(source if isinstance(source, Image.Image) else Image.fromarray(_to_eight_bits(source)))
+    except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's decoders raise all four for damage
+        raise UnreadableImage(f"damaged: {error}") from error
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):  # convert() would clip these at 255
+        image = Image.fromarray(_to_eight_bits(np.asarray(image)))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _to_eight_bits(pixels: np.ndarray) -> np.ndarray:
+    if pixels.dtype == np.uint8:
+        return pixels
+    values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
+    values -= min(values.min(), 0)
+    # A type says little of the range in use: sensors put 12 bits in 16, and floats run to 1 or to 255.
+    peak = values.max()
+    white = next((limit for limit in (1, 255, 4095, 65535) if peak <= limit), peak)
+    return np.rint(values * (255 / white)).astype(np.uint8)

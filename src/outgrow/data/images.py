@@ -1,0 +1,164 @@
+"""Finds images, names them and hashes their content. Pixels stay on disk until an encoder asks for them."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from outgrow import progress
+from outgrow.data.decode import Source, UnreadableImage, open_header
+from outgrow.errors import InputError
+
+ImagesLike = str | os.PathLike[str] | Image.Image | np.ndarray | Iterable[Any]
+
+# Kept beside images, and never images themselves. Any other file is judged by its content.
+_SIDECAR_SUFFIXES = {
+    *(".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx", ".xml", ".xmp", ".yaml", ".yml"),
+    *(".md", ".html", ".ini", ".db", ".safetensors"),
+}
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir"}
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    digest: str
+    source: Source = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Images:
+    pictures: list[Picture]
+    skipped: dict[str, str]  # name: reason
+    given: list[str]  # every name, skipped ones too, in the order given
+    folder: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not self.pictures:
+            first = next((f" ({name}: {reason})" for name, reason in self.skipped.items()), "")
+            raise InputError(
+                f"{self.folder or 'The list of images'} holds no readable image{first}. "
+                "Give JPEG, PNG, WebP, TIFF, BMP or GIF images."
+            )
+
+    def __len__(self) -> int:
+        return len(self.pictures)
+
+    @property
+    def names(self) -> list[str]:
+        return [picture.name for picture in self.pictures]
+
+    @property
+    def digests(self) -> list[str]:
+        return [picture.digest for picture in self.pictures]
+
+    def without(self, reasons: Mapping[str, str]) -> "Images":
+        kept = [picture for picture in self.pictures if picture.name not in reasons]
+        return replace(self, pictures=kept, skipped={**self.skipped, **reasons})
+
+
+def read_images(images: ImagesLike | Images) -> Images:
+    """A folder, one image, or a sequence of paths, PIL images or arrays."""
+    if isinstance(images, Images):
+        return images
+    folder = None
+    if isinstance(images, str | os.PathLike) and Path(images).is_dir():
+        folder = Path(images).resolve()
+        sources: list[tuple[str, Source]] = list(list_files(folder).items())
+    else:
+        sources = [_named(position, item) for position, item in enumerate(_as_sequence(images))]
+
+    pictures, skipped = [], {}
+    with progress.bar("Reading images", len(sources)) as advance:
+        for name, source in sources:
+            try:
+                pictures.append(Picture(name, _digest(source), source))
+            except UnreadableImage as reason:
+                skipped[name] = str(reason)
+            advance(1)
+    return Images(pictures, skipped, [name for name, _ in sources], folder)
+
+
+def list_files(folder: Path) -> dict[str, Path]:
+    """Every file under `folder` that could be an image, by its relative name, in order of name."""
+    return dict(sorted((_printable(path.relative_to(folder)), path) for path in _walk(folder, frozenset())))
+
+
+def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in ancestors:  # a link back up the tree
+        return
+    try:
+        entries = list(os.scandir(folder))
+    except OSError as error:
+        raise InputError(f"{folder} cannot be listed: {error.strerror}. Check its permissions.") from error
+    for entry in entries:
+        path = Path(entry.path)
+        if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
+            continue
+        if entry.is_dir():
+            yield from _walk(path, ancestors | {real})
+        elif path.suffix.lower() not in _SIDECAR_SUFFIXES:
+            yield path
+
+
+def _printable(path: Path) -> str:
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+
+
+def _as_sequence(images: Any) -> Iterable[Any]:
+    if isinstance(images, str | os.PathLike):
+        if not Path(images).exists():
+            raise InputError(f"{images} does not exist. Give a folder of images or an image file.")
+        return [images]
+    if isinstance(images, np.ndarray) and images.dtype.kind in "biuf":
+        one_picture = images.ndim == 2 or (images.ndim == 3 and images.shape[-1] in (1, 3, 4))
+        return [images] if one_picture else images
+    if isinstance(images, Image.Image):
+        return [images]
+    if not isinstance(images, Iterable) or hasattr(images, "columns"):
+        raise InputError(f"Images cannot be a {type(images).__name__}. Give a folder, or paths, PIL images or arrays.")
+    return images
+
+
+def _named(position: int, item: Any) -> tuple[str, Source]:
+    if isinstance(item, str | os.PathLike):
+        return _printable(Path(item)), Path(item)
+    if isinstance(item, Image.Image):
+        return str(position), item
+    pixels = np.asarray(item)
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    if (
+        pixels.dtype.kind not in "biuf"
+        or not pixels.size
+        or pixels.ndim < 2
+        or pixels.shape[2:] not in ((), (3,), (4,))
+    ):
+        raise InputError(
+            f"Image {position} has shape {pixels.shape} and type {pixels.dtype}. "
+            "Give a path, a PIL image, or numbers as height by width by 1, 3 or 4 channels."
+        )
+    return str(position), pixels
+
+
+def _digest(source: Source) -> str:
+    if isinstance(source, np.ndarray):
+        return hashlib.sha256(repr((source.shape, source.dtype)).encode() + source.tobytes()).hexdigest()
+    try:
+        if isinstance(source, Image.Image):
+            rotation = source.getexif().get(0x0112)
+            layout = source.mode, source.size, source.getpalette(), source.info.get("transparency"), rotation
+            return hashlib.sha256(repr(layout).encode() + source.tobytes()).hexdigest()
+        if not source.is_file():
+            raise UnreadableImage("no such file")
+        open_header(source).close()
+        with source.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except (OSError, ValueError) as error:
+        raise UnreadableImage(f"cannot be read: {error}") from error

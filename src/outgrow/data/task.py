@@ -1,0 +1,45 @@
+"""The validated input of `adapt`."""
+
+from dataclasses import dataclass, replace
+from os import PathLike
+
+import numpy as np
+
+from outgrow.data.answers import AnswersLike, read_answers
+from outgrow.data.classes import Descriptions, Lines, check_count, class_prompts, read_classes
+from outgrow.data.images import Images, ImagesLike, read_images
+
+
+@dataclass(frozen=True)
+class Task:
+    images: Images
+    classes: list[str]
+    answers: np.ndarray  # (images, classes): the black box's probabilities, all zero where it gave no answer
+    words: list[list[str]]  # per class: its descriptions, or its name spelt out
+    prompts: list[list[str]]  # per class: those words in every prompt
+    unmatched: list[str]  # answers for images that are not here
+
+    @property
+    def answered(self) -> np.ndarray:
+        return self.answers.any(1)
+
+    def restricted_to(self, images: Images) -> "Task":
+        kept = set(images.names)
+        return replace(self, images=images, answers=self.answers[[name in kept for name in self.images.names]])
+
+
+def read_task(
+    images: ImagesLike | Images,
+    predictions: AnswersLike,
+    classes: Lines | None = None,
+    descriptions: Descriptions | None = None,
+    prompts: Lines | None = None,
+) -> Task:
+    listed = None if classes is None else read_classes(classes)
+    found = read_images(images)
+    # Skipped files take part in matching, so that their answers cannot go to an image of a similar name.
+    answers = read_answers(predictions, found.given, listed, ordered=found.folder is None)
+    source = str(predictions) if isinstance(predictions, str | PathLike) else "The black box"
+    check_count(answers.classes, source, "List every class in a file, and give it with --classes.")
+    words, filled = class_prompts(answers.classes, descriptions, prompts)
+    return Task(found, answers.classes, answers.rows_for(found.names), words, filled, answers.unmatched)

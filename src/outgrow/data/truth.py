@@ -1,0 +1,62 @@
+"""Labels to be scored, and the true labels to score them against."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from outgrow.data import columns
+from outgrow.data.answers import AnswersLike, Table, as_table, read_answers
+from outgrow.data.classes import by_name, match_labels
+from outgrow.data.images import list_files
+from outgrow.data.references import match_references
+from outgrow.errors import InputError, some
+
+TEACHER_COLUMNS = {"blackbox": "blackbox_label", "zero_shot": "zero_shot_label"}
+
+
+def read_scored(labels: AnswersLike, classes: list[str] | None) -> pd.DataFrame:
+    """By image: the labels as `model`, with `blackbox` and `zero_shot` where the table has them."""
+    source, table = as_table(labels, "The labels")
+    scored = read_answers(Table(source, table), None, classes).labels().to_frame("model")
+    image = columns.image_column_name(table)
+    for teacher, heading in TEACHER_COLUMNS.items():
+        name = columns.find(table.columns, [columns.plain(heading)])
+        if image and name and table[name].replace("", None).notna().any():
+            scored[teacher] = read_answers(Table(source, table[[image, name]]), None, classes).labels()
+    return scored
+
+
+def read_truth(truth: AnswersLike, scored: pd.DataFrame, classes: list[str] | None) -> pd.Series:
+    """The true class of each image of `scored` that has one, spelt as in `scored`."""
+    names = list(scored.index)
+    if isinstance(truth, str | os.PathLike) and Path(truth).is_dir():
+        source, labels = str(truth), _folder_labels(Path(truth), names)
+    else:
+        source, table = as_table(truth, "The true labels")
+        image, true = columns.image_column_name(table), columns.find(table.columns, (*columns.TRUE_LABEL, "label"))
+        table = table[[image, true]] if image and true else table
+        labels = read_answers(Table(source, table), names, classes, ordered=True).labels()
+
+    known = classes or list(scored.stack().dropna().unique())
+    distinct = list(labels.unique())
+    numbers = match_labels(dict.fromkeys(distinct, 1), known, source) if classes else by_name(distinct, known)
+    if not numbers:
+        raise InputError(
+            f"{source}: no true class ({some(distinct)}) is among the predicted ones ({some(known)}). "
+            "Use the same names in both, or give --classes if one side has indices."
+        )
+    return labels.map(lambda label: known[numbers[label]] if label in numbers else label)
+
+
+def _folder_labels(folder: Path, names: Sequence[str]) -> pd.Series:
+    """An image's class is the folder that holds it."""
+    files = [name for name in list_files(folder) if "/" in name]
+    matches = match_references({name: row for row, name in enumerate(names, 2)}, files, "The labels")
+    if not matches:
+        raise InputError(
+            f"{folder} has none of the images ({some(names, 2)}) in a folder named for its class. "
+            "Give a folder with one subfolder per class, or a file of image and label."
+        )
+    return pd.Series({name: PurePosixPath(file).parent.name for name, file in matches.items()})

@@ -1,0 +1,1 @@
+"""Pretrained models by name, their runtimes and the feature cache."""

@@ -1,0 +1,40 @@
+"""How a picture becomes an encoder's input."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+_SMALLEST_DECODE = 256  # one decode serves every encoder up to this size
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Resize, then keep the centre. The runtime applies `mean` and `std`, to pixels scaled to [0, 1]."""
+
+    resize: int | tuple[int, int]  # the shorter side, or the height and width to squash to
+    crop: tuple[int, int]  # height, width
+    resample: str  # the name of a Pillow filter
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+    @property
+    def decode_side(self) -> int:
+        return max(_SMALLEST_DECODE, int(np.max(self.resize)))
+
+    def __call__(self, image: Image.Image) -> np.ndarray:
+        """uint8, height by width by RGB."""
+        if isinstance(self.resize, int):
+            height, width = (side * self.resize // min(image.size) for side in (image.height, image.width))
+        else:
+            height, width = self.resize
+        crop_height, crop_width = min(self.crop[0], height), min(self.crop[1], width)
+        top, left = (height - crop_height) // 2, (width - crop_width) // 2
+        # Resizing only the kept box keeps a long thin image from becoming a huge one on the way.
+        box = (
+            left * image.width / width,
+            top * image.height / height,
+            (left + crop_width) * image.width / width,
+            (top + crop_height) * image.height / height,
+        )
+        return np.asarray(image.resize(self.crop[::-1], Image.Resampling[self.resample.upper()], box))

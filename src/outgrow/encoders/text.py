@@ -1,0 +1,41 @@
+"""What each class means to the teacher: the mean embedding of its prompts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from outgrow import progress
+from outgrow.encoders.cache import Shelf
+from outgrow.encoders.devices import Device
+from outgrow.encoders.encoder import Encoder
+
+BATCH_SIZE = 32
+
+
+def class_embeddings(teacher: Encoder, prompts: Sequence[Sequence[str]], device: Device) -> np.ndarray:
+    """(classes, width), scaled so that the product with a unit image feature is the teacher's logit."""
+    shelf = Shelf("text", teacher.revision)
+    texts = list(dict.fromkeys(text for group in prompts for text in group))
+    found = dict(shelf.get(texts))
+    if missing := [text for text in texts if text not in found]:
+        _embed(teacher, missing, device, shelf)
+        found |= shelf.get(missing)
+
+    groups = [np.stack([np.frombuffer(found[text], np.float32) for text in group]) for group in prompts]
+    means = np.stack([group.mean(0) for group in groups])
+    return means * (np.linalg.norm(groups[0][0]) / np.linalg.norm(means, axis=1, keepdims=True))
+
+
+def _embed(teacher: Encoder, texts: list[str], device: Device, shelf: Shelf) -> None:
+    with progress.bar("Reading class names", len(texts)) as advance:
+        import torch
+
+        from outgrow.encoders.vision_language import TextTower
+
+        tower = TextTower(teacher.folder).to(device.name)
+        for start in range(0, len(texts), BATCH_SIZE):
+            batch = texts[start : start + BATCH_SIZE]
+            with torch.inference_mode():
+                rows = tower(tower.tokenize(batch).to(device.name)).cpu().numpy()
+            shelf.put({text: row.tobytes() for text, row in zip(batch, rows, strict=True)})
+            advance(len(batch))

@@ -1,0 +1,1 @@
+"""Scoring. The only place that sees true labels."""

@@ -1,0 +1,63 @@
+"""`evaluate`: labels against true labels, beside the black box's and zero-shot's."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from outgrow.data.answers import AnswersLike, read_answers
+from outgrow.data.classes import Lines, by_name, read_classes
+from outgrow.data.truth import read_scored, read_truth
+from outgrow.evaluation.metrics import Metrics, measure
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Figures are in percent. A teacher is scored on the images that it answered, and is None if it is not known."""
+
+    model: Metrics
+    blackbox: Metrics | None
+    zero_shot: Metrics | None
+    without_truth: int  # labelled images that could not be scored
+
+    @property
+    def rows(self) -> dict[str, Metrics]:
+        rows = {"model": self.model, "blackbox": self.blackbox, "zero_shot": self.zero_shot}
+        return {whose: metrics for whose, metrics in rows.items() if metrics}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The model's figures at the top, and each teacher's under its name."""
+
+        def plain(metrics: Metrics | None) -> Any:
+            return metrics and {**vars(metrics), "per_class": json.loads(metrics.per_class.to_json(orient="index"))}
+
+        teachers = {"blackbox": plain(self.blackbox), "zero_shot": plain(self.zero_shot)}
+        return {**plain(self.model), **teachers, "without_truth": self.without_truth}
+
+
+def evaluate(
+    labels: AnswersLike, truth: AnswersLike, *, predictions: AnswersLike | None = None, classes: Lines | None = None
+) -> Evaluation:
+    """Score `labels`: a run folder, its predictions, or any answers. `truth` is a folder of class folders, or a table.
+
+    `predictions` are the black box's answers, for labels that do not carry them.
+    """
+    if isinstance(labels, str | os.PathLike) and Path(labels).is_dir():
+        labels = Path(labels) / "predictions.csv"
+    listed = None if classes is None else read_classes(classes)
+    scored = read_scored(labels, listed)
+    if predictions is not None:
+        scored["blackbox"] = read_answers(predictions, list(scored.index), listed, ordered=True).labels()
+    true = read_truth(truth, scored, listed)
+
+    def score(whose: str) -> Metrics | None:
+        given: pd.Series = scored.get(whose, pd.Series()).reindex(true.index)
+        spellings = list(true.unique())
+        respelt = {label: spellings[number] for label, number in by_name(given.dropna().unique(), spellings).items()}
+        return measure(given.map(lambda label: respelt.get(label, label)), true) if given.notna().any() else None
+
+    model = measure(scored["model"][true.index], true)
+    return Evaluation(model, score("blackbox"), score("zero_shot"), len(scored) - len(true))

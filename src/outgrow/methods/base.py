@@ -1,0 +1,47 @@
+"""What a method is given and what it returns. True labels are in neither."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic.dataclasses import dataclass as validated_dataclass
+
+from outgrow.arrays import unit
+from outgrow.data.task import Task
+from outgrow.encoders.devices import Device
+from outgrow.encoders.encoder import Encoder
+from outgrow.model.classifier import Model
+
+
+@dataclass(frozen=True)
+class Inputs:
+    task: Task
+    encoders: list[Encoder]  # the vision-language teacher, then the method's `views`
+    features: list[np.ndarray]  # for each of those, (images, width)
+    class_embeddings: np.ndarray  # (classes, width) from the teacher's text tower, at its logit scale
+    device: Device
+    seed: int
+    workspace: Path | None  # where checkpoints go, if the run is being saved
+
+    @property
+    def zero_shot(self) -> np.ndarray:
+        """The teacher's logits, (images, classes)."""
+        return unit(self.features[0]) @ self.class_embeddings.T
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: Model
+    probabilities: np.ndarray  # (images, classes)
+    trust: dict[str, float] | None = None  # the weight given to `blackbox` and to `zero_shot`, from 0 to 1
+
+
+@validated_dataclass(frozen=True)
+class Method(ABC):
+    def views(self) -> list[Encoder]:
+        """Encoders whose features the method needs, beyond the teacher's."""
+        return []
+
+    @abstractmethod
+    def fit(self, inputs: Inputs) -> Outcome: ...

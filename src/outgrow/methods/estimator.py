@@ -1,0 +1,75 @@
+"""The default method for people who already have embeddings."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from outgrow.arrays import softmax, unit
+from outgrow.data.embeddings import read_embeddings, read_labels, read_logits
+from outgrow.errors import InputError
+from outgrow.methods import make_method
+from outgrow.methods.consensus import Consensus
+
+
+class ConsensusClassifier(ClassifierMixin, BaseEstimator):
+    """Corrects a black box's answers from embeddings, and learns to classify new embeddings.
+
+    `classes` is the order of any unnamed columns or indices. The other parameters are the settings of `consensus`.
+    After `fit`, `labels_` and `label_distributions_` hold the corrected answers, and `trust_` each teacher's weight.
+    """
+
+    def __init__(
+        self,
+        classes: Sequence[Any] | None = None,
+        answer_weight: float = Consensus.answer_weight,
+        vote_weight: float = Consensus.vote_weight,
+        rare_class_lift: float = Consensus.rare_class_lift,
+        ridge_penalty: float = Consensus.ridge_penalty,
+        rounds: int = Consensus.rounds,
+    ) -> None:
+        self.classes = classes
+        self.answer_weight = answer_weight
+        self.vote_weight = vote_weight
+        self.rare_class_lift = rare_class_lift
+        self.ridge_penalty = ridge_penalty
+        self.rounds = rounds
+
+    def fit(self, X: Any, y: Any, zero_shot: Any = None) -> Self:
+        """`X`: embeddings, (images, width), or a list of such views. Teachers are judged in the last view.
+
+        `y`: the black box's labels, None where it gave none, or its scores, (images, classes).
+        `zero_shot`: a second teacher's logits, (images, classes), if there is one.
+        """
+        method = make_method("consensus", {key: value for key, value in self.get_params().items() if key != "classes"})
+        assert isinstance(method, Consensus)
+        views = read_embeddings(X)
+        self.classes_, answers = read_labels(y, len(views[0]), self.classes)
+        solution = method.solve(views, answers, read_logits(zero_shot, len(answers), self.classes_))
+
+        self.n_features_in_ = sum(view.shape[1] for view in views)
+        self.view_widths_ = [view.shape[1] for view in views]
+        self.coef_, self.intercept_, self.trust_ = solution.weight.T, solution.bias, solution.trust
+        self.label_distributions_, self.text_bias_ = solution.probabilities, solution.text_bias
+        self.labels_ = self.classes_[solution.probabilities.argmax(1)]
+        return self
+
+    def fit_predict(self, X: Any, y: Any, zero_shot: Any = None) -> np.ndarray:
+        """The corrected labels of `X` itself. These use its answers, which `predict` cannot."""
+        return self.fit(X, y, zero_shot).labels_
+
+    def predict_proba(self, X: Any, zero_shot: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        views = read_embeddings(X)
+        if (widths := [view.shape[1] for view in views]) != self.view_widths_:
+            raise InputError(f"X has width {widths}, and was fitted with width {self.view_widths_}. Embed both alike.")
+        logits = np.hstack([unit(view) for view in views]) @ self.coef_.T + self.intercept_
+        if zero_shot is not None:
+            logits += self.trust_["zero_shot"] * (read_logits(zero_shot, len(logits), self.classes_) - self.text_bias_)
+        return softmax(logits)
+
+    def predict(self, X: Any, zero_shot: Any = None) -> np.ndarray:
+        best = self.predict_proba(X, zero_shot).argmax(1)
+        return self.classes_[best]

@@ -1,0 +1,1 @@
+"""The adapted classifier and the run folder that holds it."""

@@ -1,0 +1,62 @@
+"""The model that every method produces: encoders, and a linear head on their joined features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from outgrow.arrays import softmax, unit
+from outgrow.data.images import Images, ImagesLike, read_images
+from outgrow.encoders.devices import Device, find_device
+from outgrow.encoders.encoder import Encoder
+from outgrow.encoders.features import Embedder
+from outgrow.errors import InputError
+
+
+@dataclass(frozen=True)
+class Head:
+    """The mean of one or more linear classifiers' probabilities."""
+
+    weight: np.ndarray  # (classifiers, features, classes)
+    bias: np.ndarray  # (classifiers, classes)
+    unit_features: bool  # each encoder's features are scaled to length one first
+
+    def __call__(self, features: Sequence[np.ndarray]) -> np.ndarray:
+        joined = np.hstack([unit(view) if self.unit_features else view for view in features])
+        return softmax(joined @ self.weight + self.bias[:, None]).mean(0)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Classifies new images, with neither the black box nor the images that it was adapted on."""
+
+    classes: list[str]
+    encoders: list[Encoder] = field(repr=False)
+    head: Head = field(repr=False)
+    device: Device | None = None  # None: the best that this machine has
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The class of each column of `predict_proba`."""
+        return np.array(self.classes, dtype=object)
+
+    def predict(self, images: ImagesLike) -> np.ndarray:
+        """A class name for each image, in the order given, or in order of name for a folder."""
+        return self.classes_[self.predict_proba(images).argmax(1)]
+
+    def predict_proba(self, images: ImagesLike) -> np.ndarray:
+        """(images, classes). An unreadable image is an error here, since leaving it out would shift the rows."""
+        read, probabilities = self.classify(read_images(images))
+        for name, reason in read.skipped.items():
+            raise InputError(f"{name}: {reason}. Remove it, or call outgrow.predict, which skips and lists such files.")
+        return probabilities
+
+    def classify(self, images: Images) -> tuple[Images, np.ndarray]:
+        """The images that could be decoded, and their probabilities."""
+        images, features = self._embedder(images)
+        return images, self.head(features)
+
+    @cached_property
+    def _embedder(self) -> Embedder:
+        return Embedder(self.encoders, self.device or find_device())

@@ -1,0 +1,88 @@
+"""Opening a run folder, and putting one in place whole or not at all."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from outgrow.encoders.devices import find_device
+from outgrow.errors import InputError
+from outgrow.model.classifier import Model
+from outgrow.model.files import FILES, is_run, read_model, read_run, write_run
+from outgrow.model.run import Run
+
+
+def load(run: str | os.PathLike[str], *, device: str = "auto", precision: str = "auto") -> Model:
+    """The model in a run folder."""
+    return read_model(Path(run), find_device(device, precision))[1]
+
+
+def load_run(run: str | os.PathLike[str]) -> Run:
+    """All of a run folder: the model, the predictions, the evidence and the summary."""
+    return read_run(Path(run))
+
+
+class Destination:
+    """Holds `RUN.partial` while a run is made, then swaps the result in."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self._refuse_other_content()
+        self.partial = self.folder.with_name(f"{self.folder.name}.partial")
+        self.workspace = self.partial / "work"  # for checkpoints; outlives a failure
+        self._new, self._old, self._marker = self.partial / "new", self.partial / "old", self.partial / "outgrow"
+        self._lock = FileLock(self.partial / "lock")
+
+    def __enter__(self) -> Self:
+        if self.partial.exists() and not self._marker.exists() and not _is_empty(self.partial):
+            raise InputError(f"{self.partial} is in the way, and outgrow did not make it. Move it, or change --out.")
+        try:
+            self.partial.mkdir(parents=True, exist_ok=True)
+            self._marker.touch()
+            self._lock.acquire(timeout=0)
+        except Timeout as error:
+            raise InputError(f"Another run is writing {self.folder}. Wait for it, or change --out.") from error
+        except OSError as error:
+            raise InputError(f"{self.folder} cannot be written: {error.strerror}. Change --out.") from error
+        self._recover()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._recover()
+        self._lock.release()
+        if not self.workspace.exists() or _is_empty(self.workspace):
+            shutil.rmtree(self.partial, ignore_errors=True)
+
+    def publish(self, run: Run) -> None:
+        self._new.mkdir()
+        write_run(run, self._new)
+        self._refuse_other_content()  # again: a long run leaves time for a folder to appear
+        if self.folder.exists():
+            self.folder.rename(self._old)
+        self._new.rename(self.folder)
+        shutil.rmtree(self.workspace, ignore_errors=True)
+
+    def _recover(self) -> None:
+        """Finish or undo a swap. It is safe to be killed at any point of this, and to run it again."""
+        if self._old.exists() and not self.folder.exists():
+            self._old.rename(self.folder)
+        if self._old.exists():
+            for path in self._old.iterdir():
+                if path.name not in FILES:
+                    if (self.folder / path.name).exists():
+                        raise InputError(f"{path} and {self.folder / path.name} both exist. Keep one of them.")
+                    path.rename(self.folder / path.name)
+            shutil.rmtree(self._old)
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self._new)
+
+    def _refuse_other_content(self) -> None:
+        if self.folder.exists() and not is_run(self.folder) and not _is_empty(self.folder):
+            raise InputError(f"{self.folder} exists and is not a run, so it is left alone. Change --out.")
+
+
+def _is_empty(path: Path) -> bool:
+    return path.is_dir() and not any(path.iterdir())

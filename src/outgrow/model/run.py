@@ -1,0 +1,56 @@
+"""The result of `adapt`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from outgrow.model.classifier import Model
+
+
+@dataclass(frozen=True)
+class Run:
+    model: Model
+    method: str
+    settings: dict[str, Any]
+    precision: str  # of the features that the model was fitted to
+    evidence: pd.DataFrame = field(repr=False)  # see `evidence_table`
+    summary: dict[str, Any] = field(repr=False)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """image, label, confidence, blackbox_label (missing where it gave no answer), zero_shot_label."""
+        table = label_table(self.evidence["image"], self.scores("final").to_numpy(), self.model.classes)
+        for teacher in ("blackbox", "zero_shot"):
+            scores = self.scores(teacher).dropna()
+            table[f"{teacher}_label"] = scores.idxmax(axis=1).astype("str")
+        return table
+
+    def scores(self, whose: str) -> pd.DataFrame:
+        """One column per class: the `final` probabilities, the `blackbox`'s or `zero_shot`'s."""
+        classes = self.model.classes
+        return self.evidence[[f"{whose}/{name}" for name in classes]].set_axis(classes, axis=1)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the run folder. An earlier run there is replaced; files that a person added to it are kept."""
+        from outgrow.model.folder import Destination
+
+        with Destination(Path(folder)) as destination:
+            destination.publish(self)
+
+
+def label_table(names: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
+    labels = np.array(classes, dtype=object)[probabilities.argmax(1)]
+    return pd.DataFrame({"image": list(names), "label": labels, "confidence": probabilities.max(1)})
+
+
+def evidence_table(
+    names: Sequence[str], digests: Sequence[str], classes: Sequence[str], scores: Mapping[str, np.ndarray]
+) -> pd.DataFrame:
+    """image, sha256, and a column `WHOSE/CLASS` for each set of scores and each class."""
+    blocks = [pd.DataFrame(rows, columns=[f"{whose}/{name}" for name in classes]) for whose, rows in scores.items()]
+    return pd.concat([pd.DataFrame({"image": names, "sha256": digests}), *blocks], axis=1)

@@ -1,0 +1,158 @@
+"""`adapt` and `predict`: read the input, run a method or a model, save the result."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from outgrow.arrays import softmax
+from outgrow.data.answers import AnswersLike
+from outgrow.data.classes import Descriptions, Lines
+from outgrow.data.images import Images, ImagesLike, read_images
+from outgrow.data.tables import write_csv
+from outgrow.data.task import Task, read_task
+from outgrow.encoders.devices import find_device
+from outgrow.encoders.encoder import find_teacher
+from outgrow.encoders.features import Embedder
+from outgrow.encoders.text import class_embeddings
+from outgrow.errors import InputError
+from outgrow.methods import make_method
+from outgrow.methods.base import Inputs, Outcome
+from outgrow.model.classifier import Model
+from outgrow.model.files import FILES, is_run
+from outgrow.model.folder import Destination, load
+from outgrow.model.run import Run, evidence_table, label_table
+
+TEACHER = "google/siglip2-base-patch16-224"
+
+
+def adapt(
+    images: ImagesLike | Images,
+    predictions: AnswersLike,
+    *,
+    classes: Lines | None = None,
+    method: str = "consensus",
+    teacher: str | Path = TEACHER,
+    descriptions: Descriptions | None = None,
+    prompts: Lines | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    precision: str = "auto",
+    out: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Run:
+    """Correct a black box's `predictions` for `images`, and fit a model that classifies new images without it.
+
+    `settings` are the method's own. With `out`, the run is also saved there.
+    """
+    seconds: dict[str, float] = {}
+
+    @contextmanager
+    def stage(name: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        seconds[name] = round(time.perf_counter() - started, 3)
+
+    with stage("read"):
+        learner = make_method(method, settings)
+        destination = None if out is None else Destination(Path(out))
+        task = read_task(images, predictions, classes, descriptions, prompts)
+        chosen = find_device(device, precision)
+
+    with destination or nullcontext():
+        with stage("find models"):
+            encoders = [find_teacher(teacher), *learner.views()]
+        with stage("embed classes"):
+            text = class_embeddings(encoders[0], task.prompts, chosen)
+        with stage("embed images"):
+            readable, features = Embedder(encoders, chosen)(task.images)
+            task = task.restricted_to(readable)
+        with stage("fit"):
+            inputs = Inputs(task, encoders, features, text, chosen, seed, destination and destination.workspace)
+            outcome = learner.fit(inputs)
+
+        recorded = {key: str(value) if isinstance(value, Path) else value for key, value in asdict(learner).items()}
+        recorded |= {
+            "seed": seed,
+            "teacher": encoders[0].name,
+            "prompts": dict(zip(task.classes, task.prompts, strict=True)),
+        }
+        summary = {**_summary(task, outcome), "device": chosen.name, "seconds": seconds}
+        run = Run(outcome.model, method, recorded, chosen.precision, _evidence(inputs, outcome), summary)
+        if destination:
+            destination.publish(run)
+    return run
+
+
+def predict(
+    run: str | os.PathLike[str] | Run | Model,
+    images: ImagesLike,
+    *,
+    probabilities: bool = False,
+    device: str = "auto",
+    precision: str = "auto",
+    out: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """image, label and confidence, then with `probabilities` a column per class.
+
+    Unreadable files are left out, and listed with their reasons in the result's `attrs["skipped"]`.
+    """
+    run = run.model if isinstance(run, Run) else run
+    model = run if isinstance(run, Model) else load(run, device=device, precision=precision)
+    if out is not None:
+        _prepare_output(Path(out))
+    read, scores = model.classify(read_images(images))
+
+    table = label_table(read.names, scores, model.classes)
+    if probabilities:
+        prefix = "p_" if set(table.columns) & {name.lower() for name in model.classes} else ""
+        table = table.join(pd.DataFrame(scores, columns=[prefix + name for name in model.classes]))
+    if out is not None:
+        write_csv(table, Path(out))
+    table.attrs["skipped"] = read.skipped
+    return table
+
+
+def _prepare_output(path: Path) -> None:
+    if path.is_dir() or (path.name in FILES and is_run(path.parent)):
+        raise InputError(f"{path} is a folder or part of a run, so it is left alone. Give --out a new CSV file.")
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"The predictions are CSV, which {path} does not say. Give --out a name that ends in .csv.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Change --out.") from error
+
+
+def _evidence(inputs: Inputs, outcome: Outcome) -> pd.DataFrame:
+    task = inputs.task
+    scores = {
+        "blackbox": np.where(task.answered[:, None], task.answers, np.nan),
+        "zero_shot": softmax(inputs.zero_shot),
+        "final": outcome.probabilities,
+    }
+    return evidence_table(task.images.names, task.images.digests, task.classes, scores)
+
+
+def _summary(task: Task, outcome: Outcome) -> dict[str, Any]:
+    changed = task.answered & (outcome.probabilities.argmax(1) != task.answers.argmax(1))
+    return {
+        "images": task.images.folder and str(task.images.folder),
+        "counts": {
+            "images": len(task.images),
+            "classes": len(task.classes),
+            "answered": int(task.answered.sum()),
+            "changed": int(changed.sum()),
+            "skipped": len(task.images.skipped),
+            "unmatched_answers": len(task.unmatched),
+        },
+        "skipped": [{"image": name, "reason": reason} for name, reason in task.images.skipped.items()],
+        "unmatched_answers": task.unmatched,
+        "trust": outcome.trust,
+    }

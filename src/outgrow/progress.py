@@ -1,0 +1,50 @@
+"""Progress on standard error: bars in a terminal or notebook, a line now and then in a log."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+SECONDS_BETWEEN_LINES = 15
+
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=True)
+
+
+def show_progress(shown: bool = True) -> None:
+    """Show or hide progress. It starts hidden in Python and shown in the command."""
+    _console.quiet = not shown
+
+
+def say(message: str) -> None:
+    _console.print(message)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+@contextmanager
+def bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with each amount of work done."""
+    drawn = not _console.quiet and (_console.is_terminal or _console.is_jupyter)
+    columns = TextColumn(title, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    display = Progress(*columns, console=_console, transient=True, disable=not drawn, speed_estimate_period=300)
+    task = display.add_task(title, total=total)
+    started = last_line = time.monotonic()
+    done = 0
+
+    def advance(amount: int) -> None:
+        nonlocal done, last_line
+        done += amount
+        display.advance(task, amount)
+        now = time.monotonic()
+        if not drawn and 0 < done < total and now - last_line > SECONDS_BETWEEN_LINES:
+            last_line = now
+            say(f"{title}: {done:,} of {total:,}, {duration((now - started) * (total - done) / done)} left")
+
+    with display:
+        yield advance
