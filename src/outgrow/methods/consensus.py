@@ -18,7 +18,6 @@ from outgrow.methods.base import Inputs, Method, Outcome
 from outgrow.methods.trust import weigh_teachers
 from outgrow.model.classifier import Head, Model
 
-TEXT_BIAS_REMOVED = 0.5  # the share of a class's mean zero-shot logit put down to its name and not to the images
 THIN_CLASS = 10  # a class of this many images gets half of the vote's weight
 
 
@@ -26,10 +25,9 @@ THIN_CLASS = 10  # a class of this many images gets half of the vote's weight
 class Solution:
     probabilities: np.ndarray  # (images, classes)
     trust: dict[str, float]
-    # For a new image, logits = joined unit features @ weight + bias + trust["zero_shot"] * (zero-shot - text_bias).
+    # For a new image, logits = joined unit features @ weight + bias + trust["zero_shot"] * zero-shot logits.
     weight: np.ndarray
     bias: np.ndarray
-    text_bias: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -48,8 +46,7 @@ class Consensus(Method):
         solution = self.solve(inputs.features, inputs.task.answers, inputs.zero_shot)
         weight, text = solution.weight.copy(), inputs.class_embeddings.T
         weight[: len(text)] += solution.trust["zero_shot"] * text
-        bias = solution.bias - solution.trust["zero_shot"] * solution.text_bias
-        head = Head(weight[None], bias[None], unit_features=True)
+        head = Head(weight[None], solution.bias[None], unit_features=True)
         model = Model(inputs.task.classes, inputs.encoders, head, inputs.device)
         return Outcome(model, solution.probabilities, solution.trust)
 
@@ -59,9 +56,8 @@ class Consensus(Method):
         firsts, copy_of = _distinct(views)
         views, zero_shot, answers = [unit(v[firsts]) for v in views], zero_shot[firsts], _pool(answers, copy_of)
 
-        text_bias = TEXT_BIAS_REMOVED * zero_shot.mean(0)
-        trust = weigh_teachers(views[-1], answers, zero_shot - text_bias)
-        evidence = trust["zero_shot"] * (zero_shot - text_bias) + trust["blackbox"] * self.answer_weight * answers
+        trust = weigh_teachers(views[-1], answers, zero_shot)
+        evidence = trust["zero_shot"] * zero_shot + trust["blackbox"] * self.answer_weight * answers
 
         ridge = Ridge(views, self.ridge_penalty)
         beliefs = softmax(evidence)
@@ -76,7 +72,7 @@ class Consensus(Method):
 
         weight, bias = ridge.fit(beliefs)
         scale = self.vote_weight * self._lift(beliefs)
-        return Solution(beliefs[copy_of], trust, weight * scale, bias * scale, text_bias)
+        return Solution(beliefs[copy_of], trust, weight * scale, bias * scale)
 
     def _lift(self, beliefs: np.ndarray) -> np.ndarray:
         """Per class, what keeps a large class from outvoting a small one by size alone. Its mean over images is 1."""

@@ -52,7 +52,7 @@ class ConsensusClassifier(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = sum(view.shape[1] for view in views)
         self.view_widths_ = [view.shape[1] for view in views]
         self.coef_, self.intercept_, self.trust_ = solution.weight.T, solution.bias, solution.trust
-        self.label_distributions_, self.text_bias_ = solution.probabilities, solution.text_bias
+        self.label_distributions_ = solution.probabilities
         self.labels_ = self.classes_[solution.probabilities.argmax(1)]
         return self
 
@@ -66,9 +66,7 @@ class ConsensusClassifier(ClassifierMixin, BaseEstimator):
         if (widths := [view.shape[1] for view in views]) != self.view_widths_:
             raise InputError(f"X has width {widths}, and was fitted with width {self.view_widths_}. Embed both alike.")
         logits = np.hstack([unit(view) for view in views]) @ self.coef_.T + self.intercept_
-        if zero_shot is not None:
-            logits += self.trust_["zero_shot"] * (read_logits(zero_shot, len(logits), self.classes_) - self.text_bias_)
-        return softmax(logits)
+        return softmax(logits + self.trust_["zero_shot"] * read_logits(zero_shot, len(logits), self.classes_))
 
     def predict(self, X: Any, zero_shot: Any = None) -> np.ndarray:
         best = self.predict_proba(X, zero_shot).argmax(1)

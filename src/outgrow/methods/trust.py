@@ -6,7 +6,10 @@ from outgrow.arrays import unit
 
 NEIGHBOURS = 10
 MAX_IMAGES = 6000  # more changes the scores little, and finding neighbours is quadratic
-NOISE = 3.0  # in nats per image; draws the weights together when images are few
+# Consistency starts from a guess that is worth this many nats of labels. The guess decides when images are few or
+# nearly all of one class. It favours the black box, which was at least made for these classes.
+GUESS_WEIGHT = 30
+BLACK_BOX_GUESS, ZERO_SHOT_GUESS = 0.75, 0.5
 
 
 def weigh_teachers(features: np.ndarray, answers: np.ndarray, zero_shot: np.ndarray) -> dict[str, float]:
@@ -19,9 +22,8 @@ def weigh_teachers(features: np.ndarray, answers: np.ndarray, zero_shot: np.ndar
         return {"blackbox": 1.0, "zero_shot": 1.0}
 
     neighbours = _neighbours(unit(features[judged] - features.mean(0)))
-    black_box, text = (
-        _consistency(scores[judged].argmax(1), neighbours) + NOISE / len(judged) for scores in (answers, zero_shot)
-    )
+    black_box = _consistency(answers[judged].argmax(1), neighbours, BLACK_BOX_GUESS)
+    text = _consistency(zero_shot[judged].argmax(1), neighbours, ZERO_SHOT_GUESS)
     return {"blackbox": min(1.0, black_box / text), "zero_shot": min(1.0, text / black_box) ** 2}
 
 
@@ -32,12 +34,13 @@ def _neighbours(features: np.ndarray) -> np.ndarray:
     return np.argpartition(distance, count - 1, axis=1)[:, :count]
 
 
-def _consistency(labels: np.ndarray, neighbours: np.ndarray) -> float:
-    """Mutual information between an image's label and its neighbours', beyond what strangers' labels would give."""
+def _consistency(labels: np.ndarray, neighbours: np.ndarray, guess: float) -> float:
+    """The share of the information in an image's label that its neighbours' labels hold, and strangers' do not."""
     strangers = np.random.default_rng(0).permutation(labels)
     own = np.repeat(labels, neighbours.shape[1])
     near, chance = (_mutual_information(own, others[neighbours].ravel()) for others in (labels, strangers))
-    return max(near - chance, 0.0)
+    prior = GUESS_WEIGHT / len(labels)
+    return (max(near - chance, 0.0) + guess * prior) / (_entropy(labels) + prior)
 
 
 def _mutual_information(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,0 +1,65 @@
+"""Whole processes timed side by side against plain PyTorch. Needs a Unix, for each process's peak memory."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+from PIL import Image
+
+from outgrow import progress
+from outgrow.bench.datasets import BenchTask
+from outgrow.data.task import read_task
+from outgrow.encoders.encoder import find_teacher
+from outgrow.errors import OutgrowError
+from outgrow.pipeline import TEACHER
+
+
+def time_process(title: str, *arguments: object, cache: Path | None = None) -> dict[str, object]:
+    """Runs `python ARGUMENTS`. Returns its seconds, its peak memory and its last line of output."""
+    progress.say(f"Timing: {title}")
+    environment = {**os.environ, **({"OUTGROW_CACHE": str(cache)} if cache else {})}
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        command = [sys.executable, *map(str, arguments)]
+        process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        lines = output.read().splitlines() or [""]
+    if process.returncode:
+        raise OutgrowError(f"{title} failed: {lines[-1]}")
+    gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    return {"process": title, "seconds": seconds, "peak GB": gigabytes, "output": lines[-1]}
+
+
+def time_adapt(task: BenchTask) -> pd.DataFrame:
+    """`adapt` with an empty feature cache and with a full one, against a plain zero-shot pass."""
+    classes = read_task(task.images, task.answers, task.classes).classes
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        cache, listing, run = scratch / "cache", scratch / "classes.txt", scratch / "run"
+        listing.write_text("\n".join(classes), encoding="utf-8")
+        # A first run on one blank image converts the models, and leaves none of the task's features or prompts.
+        Image.new("RGB", (64, 64)).save(scratch / "blank.png")
+        (scratch / "blank.csv").write_text("image,first,second\nblank.png,0.6,0.4\n", encoding="utf-8")
+
+        def outgrow(title: str, *arguments: object) -> dict[str, object]:
+            return time_process(title, "-m", "outgrow", *arguments, cache=cache)
+
+        adapt = "adapt", task.images, "--predictions", task.answers, "--classes", listing, "--out", run
+        blank = "adapt", scratch / "blank.png", "--predictions", scratch / "blank.csv", "--out", run
+        plain = "-m", "outgrow.bench.plain_zero_shot", find_teacher(TEACHER).folder, task.images, listing
+        rows = [
+            outgrow("first adapt, on one image: converts the models", *blank),
+            time_process("plain fp32 zero-shot", *plain),
+            outgrow("adapt, no features cached", *adapt),
+            outgrow("adapt, features cached", *adapt),
+            outgrow("predict, features cached", "predict", run, task.images, "--out", scratch / "new.csv"),
+            outgrow("--help", "--help"),
+        ]
+    table = pd.DataFrame(rows).drop(columns="output")
+    return table.assign(**{"times faster than plain": table["seconds"][1] / table["seconds"][1:4]})
