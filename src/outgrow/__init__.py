@@ -3,10 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from outgrow.environment import disable_telemetry, use_huge_pages
 from outgrow.errors import InputError, OutgrowError
-from outgrow.privacy import disable_telemetry
 
 if TYPE_CHECKING:
+    from outgrow.bench.runner import benchmark
+    from outgrow.bench.speed import measure_speed
     from outgrow.evaluation.scoring import Evaluation, evaluate
     from outgrow.methods.estimator import ConsensusClassifier
     from outgrow.model.classifier import Model
@@ -24,10 +26,12 @@ __all__ = [
     "OutgrowError",
     "Run",
     "adapt",
+    "benchmark",
     "demo",
     "evaluate",
     "load",
     "load_run",
+    "measure_speed",
     "predict",
     "show_progress",
 ]
@@ -39,15 +43,18 @@ _HOMES = {
     "Model": "model.classifier",
     "Run": "model.run",
     "adapt": "pipeline",
+    "benchmark": "bench.runner",
     "demo": "printed_digits",
     "evaluate": "evaluation.scoring",
     "load": "model.folder",
     "load_run": "model.folder",
+    "measure_speed": "bench.speed",
     "predict": "pipeline",
     "show_progress": "progress",
 }
 
 disable_telemetry()
+use_huge_pages()
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
@@ -23,7 +23,7 @@ from outgrow.encoders.features import Embedder
 from outgrow.encoders.text import class_embeddings
 from outgrow.errors import InputError
 from outgrow.methods import make_method
-from outgrow.methods.base import Inputs, Outcome
+from outgrow.methods.base import Inputs, Outcome, Watch
 from outgrow.model.classifier import Model
 from outgrow.model.files import FILES, is_run
 from outgrow.model.folder import Destination, load
@@ -45,11 +45,14 @@ def adapt(
     device: str = "auto",
     precision: str = "auto",
     out: str | os.PathLike[str] | None = None,
-    **settings: Any,
+    watch: Watch | None = None,
+    settings: Mapping[str, Any] | None = None,
+    **more_settings: Any,
 ) -> Run:
     """Correct a black box's `predictions` for `images`, and fit a model that classifies new images without it.
 
-    `settings` are the method's own. With `out`, the run is also saved there.
+    The method's own settings go in `settings`, or as keywords. With `out`, the run is also saved there, and training resumes from its last
+    checkpoint. `watch` sees a gradient method's outputs after each epoch.
     """
     seconds: dict[str, float] = {}
 
@@ -60,7 +63,7 @@ def adapt(
         seconds[name] = round(time.perf_counter() - started, 3)
 
     with stage("read"):
-        learner = make_method(method, settings)
+        learner = make_method(method, {**(settings or {}), **more_settings})
         destination = None if out is None else Destination(Path(out))
         task = read_task(images, predictions, classes, descriptions, prompts)
         chosen = find_device(device, precision)
@@ -74,7 +77,7 @@ def adapt(
             readable, features = Embedder(encoders, chosen)(task.images)
             task = task.restricted_to(readable)
         with stage("fit"):
-            inputs = Inputs(task, encoders, features, text, chosen, seed, destination and destination.workspace)
+            inputs = Inputs(task, encoders, features, text, chosen, seed, destination and destination.workspace, watch)
             outcome = learner.fit(inputs)
 
         recorded = {key: str(value) if isinstance(value, Path) else value for key, value in asdict(learner).items()}
@@ -84,7 +87,9 @@ def adapt(
             "prompts": dict(zip(task.classes, task.prompts, strict=True)),
         }
         summary = {**_summary(task, outcome), "device": chosen.name, "seconds": seconds}
-        run = Run(outcome.model, method, recorded, chosen.precision, _evidence(inputs, outcome), summary)
+        run = Run(
+            outcome.model, method, recorded, chosen.precision, _evidence(inputs, outcome), summary, outcome.history
+        )
         if destination:
             destination.publish(run)
     return run

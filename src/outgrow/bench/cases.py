@@ -1,11 +1,15 @@
 """Ways to pose a task. Each gives draws: the images to adapt on, and the images to score if they are others."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from outgrow.data.images import Images
+from outgrow.data.images import Images, read_images
 
 FOLDS = 5
 RARE_IMAGES = 4
@@ -15,6 +19,14 @@ RARE_IMAGES = 4
 class Draw:
     adapt_on: Images
     predict_on: Images | None = None
+    renamed_from: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def scored(self) -> Images:
+        return self.predict_on or self.adapt_on
+
+    def originals(self, images: Images) -> list[str]:
+        return [self.renamed_from.get(name, name) for name in images.names]
 
 
 def _subset(images: Images, keep: pd.Series) -> Images:
@@ -23,6 +35,19 @@ def _subset(images: Images, keep: pd.Series) -> Images:
 
 def whole(images: Images, truth: pd.Series) -> Iterator[Draw]:
     yield Draw(images)
+
+
+def renamed(images: Images, truth: pd.Series) -> Iterator[Draw]:
+    """Copies in one folder under shuffled numbers, to show that names and order tell a method nothing."""
+    numbers = np.random.default_rng(0).permutation(len(images))
+    copies = {
+        f"{number}{Path(picture.name).suffix}": picture
+        for number, picture in zip(numbers, images.pictures, strict=True)
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, picture in copies.items():
+            shutil.copyfile(str(picture.source), Path(folder, name))
+        yield Draw(read_images(folder), renamed_from={name: picture.name for name, picture in copies.items()})
 
 
 def held_out(images: Images, truth: pd.Series) -> Iterator[Draw]:
@@ -40,4 +65,9 @@ def rare(images: Images, truth: pd.Series) -> Iterator[Draw]:
         yield Draw(_subset(images, few | (truth == common)))
 
 
-CASES: dict[str, Callable[[Images, pd.Series], Iterator[Draw]]] = {"whole": whole, "held-out": held_out, "rare": rare}
+CASES: dict[str, Callable[[Images, pd.Series], Iterator[Draw]]] = {
+    "whole": whole,
+    "renamed": renamed,
+    "held-out": held_out,
+    "rare": rare,
+}

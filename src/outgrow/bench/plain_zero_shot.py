@@ -1,6 +1,6 @@
 """The yardstick for speed: zero-shot classification as a transformers user would write it, in fp32.
 
-    python -m outgrow.bench.plain_zero_shot MODEL_FOLDER IMAGES CLASSES
+python -m outgrow.bench.plain_zero_shot MODEL_FOLDER IMAGES CLASSES
 """
 
 import sys

@@ -1,6 +1,7 @@
 """Whole processes timed side by side against plain PyTorch. Needs a Unix, for each process's peak memory."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,17 +12,30 @@ import pandas as pd
 from PIL import Image
 
 from outgrow import progress
-from outgrow.bench.datasets import BenchTask
+from outgrow.bench.datasets import BenchTask, find_tasks
 from outgrow.data.task import read_task
 from outgrow.encoders.encoder import find_teacher
-from outgrow.errors import OutgrowError
+from outgrow.errors import InputError, OutgrowError, some
 from outgrow.pipeline import TEACHER
+
+AEM_IMAGES = 128  # two batches of 64
+PLAIN_AEM = "--precision", "fp32", "--set", "teacher_on_crops=true"
+
+
+def measure_speed(what: str, root: str | os.PathLike[str], task: str) -> pd.DataFrame:
+    """A row per process: its seconds, its peak memory, and how many times faster it is than the plain one."""
+    timers = {"adapt": time_adapt, "aem": time_aem}
+    if what not in timers:
+        raise InputError(f"There is no timing of {what!r}. Choose from {some(timers)}.")
+    return timers[what](find_tasks(Path(root), only=[task])[0])
 
 
 def time_process(title: str, *arguments: object, cache: Path | None = None) -> dict[str, object]:
-    """Runs `python ARGUMENTS`. Returns its seconds, its peak memory and its last line of output."""
+    """Runs `python ARGUMENTS`. Returns its seconds and its peak memory."""
     progress.say(f"Timing: {title}")
     environment = {**os.environ, **({"OUTGROW_CACHE": str(cache)} if cache else {})}
+    if title.startswith("plain"):
+        environment["THP_MEM_ALLOC_ENABLE"] = "0"  # PyTorch's own default
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
         command = [sys.executable, *map(str, arguments)]
@@ -33,7 +47,7 @@ def time_process(title: str, *arguments: object, cache: Path | None = None) -> d
     if process.returncode:
         raise OutgrowError(f"{title} failed: {lines[-1]}")
     gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
-    return {"process": title, "seconds": seconds, "peak GB": gigabytes, "output": lines[-1]}
+    return {"process": title, "seconds": seconds, "peak GB": gigabytes}
 
 
 def time_adapt(task: BenchTask) -> pd.DataFrame:
@@ -61,5 +75,24 @@ def time_adapt(task: BenchTask) -> pd.DataFrame:
             outgrow("predict, features cached", "predict", run, task.images, "--out", scratch / "new.csv"),
             outgrow("--help", "--help"),
         ]
-    table = pd.DataFrame(rows).drop(columns="output")
+    table = pd.DataFrame(rows)
     return table.assign(**{"times faster than plain": table["seconds"][1] / table["seconds"][1:4]})
+
+
+def time_aem(task: BenchTask) -> pd.DataFrame:
+    """The first epoch of AEM with all layers trained, against the same in fp32 with the teacher run on every batch."""
+    read = read_task(task.images, task.answers, task.classes)
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        for picture in sorted(read.images.pictures, key=lambda picture: picture.digest)[:AEM_IMAGES]:
+            (scratch / "images" / picture.name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(str(picture.source), scratch / "images" / picture.name)
+        adapt = "-m", "outgrow", "adapt", scratch / "images", "--predictions", task.answers, "--out", scratch / "run"
+        # Two epochs, because the last one leaves out the feedback to the experts.
+        aem = "--method", "aem", "--train", "all", "--set", "epochs=2"
+        rows = []
+        for title, options in {"plain fp32 epoch": PLAIN_AEM, "outgrow epoch": ()}.items():
+            row = time_process(title, *adapt, *aem, *options)
+            rows.append(row | {"seconds": pd.read_csv(scratch / "run" / "history.csv")["seconds"][0]})
+    table = pd.DataFrame(rows)
+    return table.assign(**{"times faster than plain": table["seconds"][0] / table["seconds"]})

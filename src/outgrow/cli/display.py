@@ -65,6 +65,13 @@ def show_evaluation(evaluation: Evaluation) -> None:
         print(f"Left out, for want of a true label: {_count(evaluation.without_truth, 'image')}.")
 
 
+def show_timings(timings: pd.DataFrame) -> None:
+    table = _table(*(heading.capitalize() for heading in timings.columns))
+    for title, *figures in timings.itertuples(index=False):
+        table.add_row(title, *map(_figure, figures))
+    _print(table)
+
+
 def _show_changes(run: Run) -> None:
     counts, trust = run.summary["counts"], run.summary["trust"]
     print(f"Labelled {_count(counts['images'], 'image')} in {counts['classes']:,} classes, with {run.method}.")

@@ -10,7 +10,7 @@ import typer
 
 import outgrow
 from outgrow.cli import display
-from outgrow.cli.options import Classes, Device, Precision, Settings, parse_settings
+from outgrow.cli.options import Classes, Device, Precision, Settings, Train, parse_settings
 from outgrow.errors import InputError, OutgrowError
 
 app = typer.Typer(
@@ -41,7 +41,8 @@ def adapt(
     predictions: Annotated[Path, typer.Option(help="The black box's answers: CSV, TSV, JSON(L), Parquet or XLSX.")],
     out: Annotated[Path, typer.Option(help="The run folder to write.")],
     classes: Classes = None,
-    method: Annotated[str, typer.Option(help="consensus or zero-shot.")] = "consensus",
+    method: Annotated[str, typer.Option(help="consensus, aem, dine or zero-shot.")] = "consensus",
+    train: Train = None,
     teacher: Annotated[str | None, typer.Option(help="A SigLIP or CLIP model: hub name or folder.")] = None,
     encoder: Annotated[str | None, typer.Option(help="The second view: a timm or transformers model, or none.")] = None,
     descriptions: Annotated[Path | None, typer.Option(help="A table of class and description.")] = None,
@@ -52,9 +53,10 @@ def adapt(
     precision: Precision = "auto",
 ) -> None:
     """Correct the black box's answers, and fit a model that replaces it."""
-    options = _given(teacher=teacher, encoder=encoder, descriptions=descriptions, prompts=prompts, classes=classes)
+    options = _given(teacher=teacher, descriptions=descriptions, prompts=prompts, classes=classes)
     options |= {"method": method, "seed": seed, "device": device, "precision": precision, "out": out}
-    display.show_run(outgrow.adapt(images, predictions, **(parse_settings(settings) | options)), out)
+    own = parse_settings(settings, train) | _given(encoder=encoder)
+    display.show_run(outgrow.adapt(images, predictions, **options, settings=own), out)
 
 
 @app.command()
@@ -85,6 +87,39 @@ def evaluate(
         print(json.dumps(evaluation.to_dict(), indent=2))
     else:
         display.show_evaluation(evaluation)
+
+
+@app.command()
+def bench(
+    dataset: Annotated[str, typer.Argument(help="office31, eurosat, digits or folder.")],
+    root: Annotated[Path, typer.Argument(help="The dataset's folder, with answers in blackbox/.")],
+    method: Annotated[list[str] | None, typer.Option(help="Repeat for several. [default: consensus]")] = None,
+    task: Annotated[list[str] | None, typer.Option(help="Repeat for several. [default: all]")] = None,
+    case: Annotated[str, typer.Option(help="whole, renamed, held-out or rare.")] = "whole",
+    soft: Annotated[bool, typer.Option("--soft", help="Use the black boxes' probabilities.")] = False,
+    train: Train = None,
+    settings: Settings = None,
+    sweep: Annotated[list[str] | None, typer.Option(metavar="NAME=A,B", help="Values of a setting to try.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    out: Annotated[Path, typer.Option(help="Where results and checkpoints are kept.")] = Path("outgrow-bench"),
+) -> None:
+    """Score methods on a labelled dataset, beside the black box, zero-shot and the published figures."""
+    sweeps = {name: values.split(",") for name, values in parse_settings(sweep).items()}
+    options = {"tasks": task, "case": case, "soft": soft, "seed": seed, "sweep": sweeps, "out": out}
+    results = outgrow.benchmark(
+        dataset, root, method or ["consensus"], **options, settings=parse_settings(settings, train)
+    )
+    print(results.to_markdown())
+
+
+@app.command()
+def speed(
+    what: Annotated[str, typer.Argument(help="adapt, or aem for one epoch of training.")],
+    root: Annotated[Path, typer.Argument(help="A dataset's folder, as for bench.")],
+    task: Annotated[str, typer.Option(help="The task whose images are used.")],
+) -> None:
+    """Time outgrow against plain fp32 PyTorch, side by side."""
+    display.show_timings(outgrow.measure_speed(what, root, task))
 
 
 def main() -> None:

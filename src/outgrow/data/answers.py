@@ -96,6 +96,13 @@ def as_table(answers: AnswersLike, title: str) -> Table:
     if not isinstance(answers, Iterable):
         raise InputError(f"{title} cannot be a {type(answers).__name__}. Give a file, DataFrame, dict, list or array.")
     if not isinstance(answers, Mapping):
+        if (
+            isinstance(answers, np.ndarray)
+            and answers.ndim == 2
+            and answers.shape[1] > 1
+            and answers.dtype.kind in "biu"
+        ):
+            answers = answers.astype(float)  # one-hot rows, which would otherwise read as ranked indices
         answers = answers.tolist() if hasattr(answers, "tolist") else list(answers)
         if not any(isinstance(item, Mapping) and columns.find(map(str, item), columns.IMAGE) for item in answers):
             return Table(title, from_frame(pd.DataFrame({"label": pd.Series(answers, dtype=object)})))

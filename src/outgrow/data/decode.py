@@ -1,6 +1,8 @@
 """From an image file, as cameras and editors save them, to upright 8-bit RGB."""
 
+import os
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -16,22 +18,19 @@ class UnreadableImage(Exception):
     """Carries the reason that an image is skipped."""
 
 
-def open_header(path: Path) -> Image.Image:
-    """Open a file and check its size without decoding it."""
-    too_large = f"larger than {MAX_PIXELS // 10**6} megapixels"
+def open_header(file: BinaryIO) -> Image.Image:
+    """Check a file's format and size without decoding it. Given a path, Pillow would garble some rotated TIFFs."""
+    too_large = UnreadableImage(f"larger than {MAX_PIXELS // 10**6} megapixels")
+    if os.fstat(file.fileno()).st_size > MAX_BYTES:
+        raise UnreadableImage(f"larger than {MAX_BYTES // 10**9} GB")
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UnreadableImage(f"larger than {MAX_BYTES // 10**9} GB")
-        image = Image.open(path, formats=FORMATS)
+        image = Image.open(file, formats=FORMATS)
     except UnidentifiedImageError as error:
         raise UnreadableImage("not a JPEG, PNG, WebP, TIFF, BMP or GIF image") from error
     except Image.DecompressionBombError as error:
-        raise UnreadableImage(too_large) from error
-    except (OSError, ValueError) as error:
-        raise UnreadableImage(f"cannot be read: {error}") from error
+        raise too_large from error
     if image.width * image.height > MAX_PIXELS:
-        image.close()
-        raise UnreadableImage(too_large)
+        raise too_large
     return image
 
 
@@ -39,7 +38,7 @@ def decode(source: Source, side: int) -> Image.Image:
     """The picture in `source`. A large JPEG is decoded at a fraction of its size, never below `side` pixels."""
     try:
         if isinstance(source, Path):
-            with open_header(source) as image:
+            with source.open("rb") as file, open_header(file) as image:
                 image.draft(None, (side, side))
                 return _to_rgb(image)
         return _to_rgb(source if isinstance(source, Image.Image) else Image.fromarray(_to_eight_bits(source)))

@@ -157,8 +157,9 @@ def _digest(source: Source) -> str:
             return hashlib.sha256(repr(layout).encode() + source.tobytes()).hexdigest()
         if not source.is_file():
             raise UnreadableImage("no such file")
-        open_header(source).close()
         with source.open("rb") as file:
+            open_header(file)
+            file.seek(0)
             return hashlib.file_digest(file, "sha256").hexdigest()
     except (OSError, ValueError) as error:
         raise UnreadableImage(f"cannot be read: {error}") from error

@@ -2,53 +2,46 @@
 
 import numpy as np
 
+from outgrow.arrays import softmax
 from outgrow.errors import InputError
 
 ROUNDING = 0.03  # how far a sum of rounded probabilities may miss 1
 
 
-def is_logits(scores: np.ndarray, heading: str) -> bool:
-    if "log" in heading.casefold() or (scores < 0).any():
-        return True
-    # Scores for every class that pass 1, and do not add up to 100, can only be logits.
-    given = ~np.isnan(scores)
-    if not given.any(1).all() or not given.all() or scores.max() <= 1:
-        return False
-    return bool(
-        abs(np.median(scores.sum(1)) / 100 - 1) > ROUNDING and "%" not in heading and np.median(scores.max(1)) < 50
-    )
-
-
 def to_probabilities(scores: np.ndarray, heading: str, rows: np.ndarray, source: str) -> np.ndarray:
     """(images, classes), from scores that are NaN for the classes that an answer leaves out."""
     given = ~np.isnan(scores)
-    if is_logits(scores, heading):
-        values = np.where(given, scores, -np.inf)
-        log_probabilities = (
-            np.exp(values.clip(max=1)).sum(1).max() <= 1 + ROUNDING and "logit" not in heading.casefold()
+    if _are_logarithms(scores, heading):
+        values = np.where(given, scores, -np.inf).clip(-1e30)
+        # A few log-probabilities say how much they leave over. Logits do not, so they share everything out.
+        partial = not given.all() and "logit" not in heading.casefold() and values.max() <= 0
+        return _complete(np.exp(values) if partial else softmax(values), given)
+
+    values = np.where(given, scores, 0)
+    peaks = values.max(1)
+    if peaks.max() <= 1.001:
+        return _complete(values, given)
+    if peaks.max() > 100.1 or np.median(peaks) <= 1:
+        raise InputError(
+            f"{source}, row {rows[peaks.argmax()]}: the score {peaks.max():g} is not on the scale of the others. "
+            "Give all scores from 0 to 1, or all from 0 to 100, or head the column 'logit'."
         )
-        if not log_probabilities:
-            values = values - values.max(1, keepdims=True)
-        values = np.exp(values)
-        values = values if log_probabilities else values / values.sum(1, keepdims=True)
-    else:
-        values = np.where(given, scores, 0)
-        if (peaks := values.max(1)).max() > 1.001:
-            if peaks.max() > 100.1 or np.median(peaks) <= 1:
-                raise InputError(
-                    f"{source}, row {rows[peaks.argmax()]}: the score {peaks.max():g} is not on the scale of the "
-                    "others. Give all scores from 0 to 1, or all from 0 to 100, or head the column 'logit'."
-                )
-            values = values / 100
-    return _complete(values, given)
+    return _complete(values / 100, given)
+
+
+def _are_logarithms(scores: np.ndarray, heading: str) -> bool:
+    if "log" in heading.casefold() or (scores < 0).any():
+        return True
+    # A score for every class, above 1 yet not adding up to 100, is a logit, unless it is too large for one.
+    peak, total = np.median(scores.max(1)), np.median(scores.sum(1))
+    return bool(1.001 < peak < 50 and abs(total / 100 - 1) > ROUNDING)
 
 
 def _complete(values: np.ndarray, given: np.ndarray) -> np.ndarray:
     """Share out what the scores leave over, so that a weak answer stays weak and its best label stays best."""
     values = np.where(given, np.maximum(values, 1e-7), 0)
     values /= np.maximum(values.sum(1, keepdims=True), 1)
-    left = 1 - values.sum(1, keepdims=True)
-    lowest = np.where(given, values, np.inf).min(1, keepdims=True)
-    unlisted = np.maximum((~given).sum(1, keepdims=True), 1)
-    values = np.where(given, values, np.minimum(left / unlisted, lowest / 2 + (lowest / 2 - 1e-6).clip(0)))
+    even_share = (1 - values.sum(1, keepdims=True)) / np.maximum((~given).sum(1, keepdims=True), 1)
+    below_listed = (np.where(given, values, np.inf).min(1, keepdims=True) - 1e-6).clip(0)
+    values = np.where(given, values, np.minimum(even_share, below_listed).clip(0))
     return (values + (1 - values.sum(1, keepdims=True)).clip(0) / values.shape[1]).astype(np.float32)

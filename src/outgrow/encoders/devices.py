@@ -3,6 +3,7 @@
 import shutil
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -30,6 +31,11 @@ class Device:
     def workers(self) -> int:
         return cores() + 1
 
+    def autocast(self) -> AbstractContextManager[object]:
+        import torch
+
+        return torch.autocast(self.name, torch.bfloat16) if self.precision == "bf16" else nullcontext()
+
     def load(self, encoder: Encoder) -> Runner:
         if self.name == "cpu":
             from outgrow.encoders.openvino_runtime import OpenVinoRunner
@@ -37,7 +43,7 @@ class Device:
             return OpenVinoRunner(encoder, self.precision)
         from outgrow.encoders.torch_runtime import TorchRunner
 
-        return TorchRunner(encoder, self.name, self.precision)
+        return TorchRunner(encoder, self.name, self.autocast)
 
 
 @cache

@@ -44,10 +44,12 @@ class Encoder:
         return hub.locate(self.name, self.revision)[0]
 
     @cached_property
-    def key(self) -> str:
-        """Changes with anything that changes the features, precision aside."""
+    def network_key(self) -> str:
+        """Changes with anything that changes the network, from cropped pixels to features."""
         tuned = {name: hashlib.sha256(value.tobytes()).hexdigest() for name, value in self.tuned.items()}
-        return fingerprint(self.revision, self.preprocessing, tuned)
+        return fingerprint(
+            self.revision, self.preprocessing.crop, self.preprocessing.mean, self.preprocessing.std, tuned
+        )
 
     def image_tower(self) -> "nn.Module":
         """The network from normalised pixels to one vector per image."""

@@ -23,7 +23,7 @@ class _View:
 
     def __init__(self, encoder: Encoder, device: Device) -> None:
         self.encoder, self.device = encoder, device
-        self.shelf = Shelf("features", encoder.key, device.precision)
+        self.shelf = Shelf("features", encoder.network_key, encoder.preprocessing, device.precision)
 
     @cached_property
     def run(self) -> Runner:

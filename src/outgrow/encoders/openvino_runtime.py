@@ -14,7 +14,9 @@ from outgrow.encoders.encoder import Encoder
 
 class OpenVinoRunner:
     def __init__(self, encoder: Encoder, precision: str) -> None:
-        folder = cached_folder(fingerprint(encoder.key, openvino.__version__), lambda path: _convert(encoder, path))
+        folder = cached_folder(
+            fingerprint(encoder.network_key, openvino.__version__), lambda path: _convert(encoder, path)
+        )
         # The precision is always named: left alone, OpenVINO picks fp16 on Arm.
         hint = {"bf16": "bf16", "fp32": "f32"}[precision]
         settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": hint}

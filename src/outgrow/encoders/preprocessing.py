@@ -10,13 +10,15 @@ _SMALLEST_DECODE = 256  # one decode serves every encoder up to this size
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Resize, then keep the centre. The runtime applies `mean` and `std`, to pixels scaled to [0, 1]."""
+    """Resize, then crop. The runtime applies `mean` and `std`, to pixels scaled to [0, 1]."""
 
     resize: int | tuple[int, int]  # the shorter side, or the height and width to squash to
     crop: tuple[int, int]  # height, width
     resample: str  # the name of a Pillow filter
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    position: tuple[float, float] = (0.5, 0.5)  # of the crop: from 0 at the top or left to 1 at the bottom or right
+    flip: bool = False
 
     @property
     def decode_side(self) -> int:
@@ -29,7 +31,7 @@ class Preprocessing:
         else:
             height, width = self.resize
         crop_height, crop_width = min(self.crop[0], height), min(self.crop[1], width)
-        top, left = (height - crop_height) // 2, (width - crop_width) // 2
+        top, left = int((height - crop_height) * self.position[0]), int((width - crop_width) * self.position[1])
         # Resizing only the kept box keeps a long thin image from becoming a huge one on the way.
         box = (
             left * image.width / width,
@@ -37,4 +39,5 @@ class Preprocessing:
             (left + crop_width) * image.width / width,
             (top + crop_height) * image.height / height,
         )
-        return np.asarray(image.resize(self.crop[::-1], Image.Resampling[self.resample.upper()], box))
+        pixels = np.asarray(image.resize(self.crop[::-1], Image.Resampling[self.resample.upper()], box))
+        return pixels[:, ::-1] if self.flip else pixels

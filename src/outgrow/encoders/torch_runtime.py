@@ -1,6 +1,8 @@
 """Runs an encoder in PyTorch, on CUDA or MPS."""
 
 import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import numpy as np
 import torch
@@ -30,11 +32,11 @@ def pixel_network(encoder: Encoder) -> nn.Module:
 
 
 class TorchRunner:
-    def __init__(self, encoder: Encoder, device: str, precision: str) -> None:
+    def __init__(self, encoder: Encoder, device: str, autocast: Callable[[], AbstractContextManager[object]]) -> None:
         self.network = pixel_network(encoder).to(device)
-        self.device, self.bf16 = device, precision == "bf16"
+        self.device, self.autocast = device, autocast
         self.lock = threading.Lock()  # threads decode side by side, but one batch at a time bounds device memory
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        with self.lock, torch.inference_mode(), torch.autocast(self.device, torch.bfloat16, enabled=self.bf16):
+        with self.lock, torch.inference_mode(), self.autocast():
             return self.network(torch.from_numpy(pixels).to(self.device)).float().cpu().numpy()

@@ -40,6 +40,10 @@ class TextTower(nn.Module):
         with quietly():
             self.tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 
+    @property
+    def token_embedding(self) -> nn.Module:
+        return self.text.embeddings.token_embedding
+
     def tokenize(self, texts: Sequence[str]) -> torch.Tensor:
         lowered = [text.lower() for text in texts]  # both families were trained on lower case
         options = {"padding": self.padding, "max_length": self.length, "truncation": True, "return_tensors": "pt"}

@@ -13,21 +13,38 @@ from outgrow.methods.base import Method
 METHODS = {
     "consensus": "outgrow.methods.consensus:Consensus",
     "zero-shot": "outgrow.methods.zero_shot:ZeroShot",
+    "aem": "outgrow.methods.aem:Aem",
+    "dine": "outgrow.methods.dine:Dine",
 }
 
 
-def make_method(name: str, settings: Mapping[str, Any]) -> Method:
-    """Settings may be given as text, as they are on a command line."""
+def method_class(name: str) -> type[Method]:
     if name not in METHODS:
         raise InputError(f"There is no method {name!r}. Choose from {some(METHODS, len(METHODS))}.")
-    method = resolve_name(METHODS[name])
-    known = [field.name for field in fields(method)]
+    return resolve_name(METHODS[name])
+
+
+def setting_names(method: type[Method]) -> list[str]:
+    return [field.name for field in fields(method)] + ["preset"] * bool(method.PRESETS)
+
+
+def make_method(name: str, settings: Mapping[str, Any]) -> Method:
+    """Settings may be given as text, as they are on a command line. Each overrides the preset's."""
+    method = method_class(name)
+    known = setting_names(method)
     if unknown := [key for key in settings if key not in known]:
         raise InputError(f"{name} has no setting {some(unknown)}. It has {some(known, len(known)) or 'none'}.")
+    settings = dict(settings)
+    if "preset" in settings:
+        if (preset := settings.pop("preset")) not in method.PRESETS:
+            raise InputError(f"{name} has no preset {preset!r}. It has {some(method.PRESETS, len(method.PRESETS))}.")
+        settings = method.PRESETS[preset] | settings
     try:
         return method(**settings)
     except ValidationError as error:
         problem = error.errors()[0]
+        if not problem["loc"]:  # settings that do not go together
+            raise InputError(str(problem["ctx"]["error"])) from error
         raise InputError(
             f"The setting {problem['loc'][0]} cannot be {problem['input']!r}. {problem['msg']}."
         ) from error

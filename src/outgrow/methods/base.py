@@ -1,10 +1,13 @@
 """What a method is given and what it returns. True labels are in neither."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from pydantic.dataclasses import dataclass as validated_dataclass
 
 from outgrow.arrays import unit
@@ -12,6 +15,9 @@ from outgrow.data.task import Task
 from outgrow.encoders.devices import Device
 from outgrow.encoders.encoder import Encoder
 from outgrow.model.classifier import Model
+
+# Called after each epoch, counted from 1, with copies of the method's outputs by name, each (images, classes).
+Watch = Callable[[int, dict[str, np.ndarray]], object]
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Inputs:
     device: Device
     seed: int
     workspace: Path | None  # where checkpoints go, if the run is being saved
+    watch: Watch | None = None
 
     @property
     def zero_shot(self) -> np.ndarray:
@@ -35,10 +42,13 @@ class Outcome:
     model: Model
     probabilities: np.ndarray  # (images, classes)
     trust: dict[str, float] | None = None  # the weight given to `blackbox` and to `zero_shot`, from 0 to 1
+    history: pd.DataFrame | None = None  # a row per epoch
 
 
 @validated_dataclass(frozen=True)
 class Method(ABC):
+    PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}  # named groups of settings, chosen with `preset`
+
     def views(self) -> list[Encoder]:
         """Encoders whose features the method needs, beyond the teacher's."""
         return []

@@ -20,7 +20,7 @@ from outgrow.model.run import Run
 
 FORMAT = "outgrow-run"
 FORMAT_VERSION = 1
-FILES = ("predictions.csv", "evidence.parquet", "summary.json", "model.json", "model.safetensors")
+FILES = ("predictions.csv", "evidence.parquet", "summary.json", "model.json", "model.safetensors", "history.csv")
 
 
 class EncoderCard(BaseModel):
@@ -64,6 +64,8 @@ def write_run(run: Run, folder: Path) -> None:
         tensors |= {f"encoders.{number}.{name}": value for name, value in encoder.tuned.items()}
 
     write_csv(run.predictions, folder / "predictions.csv")
+    if run.history is not None:
+        write_csv(run.history, folder / "history.csv")
     run.evidence.to_parquet(folder / "evidence.parquet", index=False)
     (folder / "summary.json").write_text(json.dumps(run.summary, indent=2) + "\n", encoding="utf-8")
     (folder / "model.safetensors").write_bytes(save({name: np.array(t, order="C") for name, t in tensors.items()}))
@@ -97,9 +99,10 @@ def read_run(folder: Path) -> Run:
     try:
         evidence = pd.read_parquet(folder / "evidence.parquet")
         summary = json.loads((folder / "summary.json").read_bytes())
+        history = pd.read_csv(folder / "history.csv") if (folder / "history.csv").exists() else None
     except (OSError, ValueError) as error:
         raise _damaged(folder, error) from error
-    return Run(model, card.method, card.settings, card.encoders[0].precision, evidence, summary)
+    return Run(model, card.method, card.settings, card.encoders[0].precision, evidence, summary, history)
 
 
 def _damaged(folder: Path, error: Exception) -> InputError:

@@ -20,6 +20,7 @@ class Run:
     precision: str  # of the features that the model was fitted to
     evidence: pd.DataFrame = field(repr=False)  # see `evidence_table`
     summary: dict[str, Any] = field(repr=False)
+    history: pd.DataFrame | None = field(default=None, repr=False)  # a row per epoch, from the gradient methods
 
     @property
     def predictions(self) -> pd.DataFrame:

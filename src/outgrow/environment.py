@@ -1,7 +1,8 @@
-"""Turns off the usage reports of the libraries that we call, in this process only."""
+"""Settings that our libraries read from their process. They apply to this process only, and edit no file."""
 
 import os
 import sys
+from pathlib import Path
 
 
 def disable_telemetry() -> None:
@@ -13,3 +14,9 @@ def disable_telemetry() -> None:
 
     # OpenVINO's own opt-out is a file in the user's home. When this import fails it uses a silent stand-in instead.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+
+
+def use_huge_pages() -> None:
+    """A third of a CPU training step is otherwise spent on page faults. PyTorch reads this at its first tensor."""
+    if Path("/sys/kernel/mm/transparent_hugepage").exists():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

@@ -1,0 +1,75 @@
+"""Joins a method's `Learner` to the training engine."""
+
+import hashlib
+from abc import abstractmethod
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import ClassVar
+
+import pandas as pd
+import torch
+from accelerate import Accelerator
+from pydantic.dataclasses import dataclass
+from torch import nn
+
+from outgrow.encoders.cache import fingerprint
+from outgrow.encoders.encoder import Encoder
+from outgrow.methods.base import Inputs, Method, Outcome
+from outgrow.model.classifier import Model
+from outgrow.training.backbone import Backbone, find_backbone
+from outgrow.training.feeds import FeatureFeed, Feed, fixed_crops, image_feed
+from outgrow.training.learner import Learner
+from outgrow.training.loop import Loop, reseed
+from outgrow.training.settings import Training
+from outgrow.training.student import Student
+
+
+@dataclass(frozen=True)
+class GradientMethod(Training, Method):
+    HEADS: ClassVar[int] = 1
+
+    @abstractmethod
+    def learner(self, student: Student, inputs: Inputs, accelerator: Accelerator) -> Learner: ...
+
+    def views(self) -> list[Encoder]:
+        backbone = find_backbone(self.backbone)
+        crops = fixed_crops(backbone.preprocessing, self.crops) if self.train == "head" else []
+        return [replace(backbone, preprocessing=crop) for crop in crops]
+
+    def fit(self, inputs: Inputs) -> Outcome:
+        # The caller's random state and settings are put back afterwards.
+        with torch.random.fork_rng(), torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
+            loop = self.prepare(inputs)
+            probabilities, history = loop.run()
+        student = loop.learner.student
+        encoder = student.backbone.tuned_encoder() if isinstance(student.backbone, Backbone) else inputs.encoders[1]
+        model = Model(inputs.task.classes, [encoder], student.folded(loop.learner.predicting_heads), inputs.device)
+        return Outcome(model, probabilities.cpu().numpy(), history=pd.DataFrame(history))
+
+    def prepare(self, inputs: Inputs) -> Loop:
+        accelerator = Accelerator(cpu=inputs.device.name == "cpu")
+        device, task, encoder = accelerator.device, inputs.task, find_backbone(self.backbone)
+        reseed(inputs.seed)
+        backbone: nn.Module
+        feed: Feed
+        if self.train == "head":
+            backbone, width = nn.Identity(), inputs.features[1].shape[1]
+            feed = FeatureFeed(inputs.features[1:], device)
+        else:
+            backbone = Backbone(encoder, self.train, inputs.device).to(device).eval()
+            width, feed = backbone.width, image_feed(task.images, backbone, self.crops, device)
+
+        student = Student(backbone, width, self.bottleneck, len(task.classes), self.HEADS).to(device)
+        learner = self.learner(student, inputs, accelerator).to(device)
+        answers = torch.tensor(task.answers, device=device)
+        return Loop(
+            learner, feed, answers, self.batch_size, inputs.seed, self._checkpoint(inputs, encoder), inputs.watch
+        )
+
+    def _checkpoint(self, inputs: Inputs, backbone: Encoder) -> Path | None:
+        """Named for all that decides the result, so that a run never resumes from a different one."""
+        task = inputs.task
+        data = task.images.digests, task.classes, task.words, hashlib.sha256(task.answers.tobytes()).hexdigest()
+        models = inputs.encoders[0].revision, backbone.revision, inputs.device
+        name = fingerprint(type(self).__name__, asdict(self), inputs.seed, data, models)
+        return inputs.workspace and inputs.workspace / f"{name}.safetensors"

@@ -1,0 +1,1 @@
+"""What the gradient methods share: the student network, its inputs, losses, the loop and checkpoints."""

@@ -1,0 +1,28 @@
+"""The black box's answers, as they drift toward the student's own predictions."""
+
+import torch
+from torch import Tensor, nn
+
+
+class LabelBank(nn.Module):
+    rows: Tensor  # (images, classes); zero where there is no answer yet
+
+    def __init__(self, answers: Tensor, hard_confidence: float, top_only: bool = False) -> None:
+        """A bare label is smoothed: `hard_confidence` of its weight stays on it, and the rest goes to all classes.
+
+        With `top_only`, scores are cut to the best one and the remainder is spread evenly, as in DINE.
+        """
+        super().__init__()
+        classes = answers.shape[1]
+        top, labels = answers.max(1, keepdim=True)
+        rows = answers
+        if top_only:
+            rows = ((1 - top) / (classes - 1)).repeat(1, classes).scatter(1, labels, top) * (top > 0)
+        bare = (answers > 0).sum(1, keepdim=True) == 1
+        self.register_buffer(
+            "rows", torch.where(bare, hard_confidence * answers + (1 - hard_confidence) / classes, rows)
+        )
+
+    def update(self, predictions: Tensor, momentum: float) -> None:
+        """AEM's Eq. 5."""
+        self.rows.lerp_(predictions, 1 - momentum)

@@ -1,0 +1,59 @@
+"""The papers' optimiser: SGD with Nesterov momentum, at a rate that falls as training goes on."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from outgrow.errors import OutgrowError
+
+MOMENTUM = 0.9
+
+
+class Diverged(OutgrowError):
+    """A loss was NaN or infinite."""
+
+
+class Descent:
+    def __init__(
+        self, groups: Sequence[tuple[Iterable[nn.Parameter], float]], weight_decay: float, accelerator: Accelerator
+    ) -> None:
+        """`groups` pairs parameters with their starting rate."""
+        self.accelerator = accelerator
+        self.rates = [rate for _, rate in groups]
+        described = [{"params": [p for p in group if p.requires_grad], "lr": rate} for group, rate in groups]
+        self.parameters = [weight for group in described for weight in group["params"]]  # type: ignore[attr-defined]
+        self.optimiser = torch.optim.SGD(
+            described,
+            momentum=MOMENTUM,
+            weight_decay=weight_decay,
+            nesterov=True,
+            fused=accelerator.device.type != "mps",
+        )
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget all momentum. Zeros and not None, so that a checkpoint always has the same entries."""
+        for weight in self.parameters:
+            self.optimiser.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+
+    def momenta(self) -> list[Tensor]:
+        return [self.optimiser.state[weight]["momentum_buffer"] for weight in self.parameters]
+
+    def schedule(self, done: float, power: float) -> None:
+        """`done` runs from 0 to 1."""
+        for group, rate in zip(self.optimiser.param_groups, self.rates, strict=True):
+            group["lr"] = rate * (1 + 10 * done) ** -power
+
+    def accumulate(self, loss: Tensor, only: Iterable[nn.Parameter] | None = None) -> None:
+        """Add a loss's gradient and free its graph, so that the next forward pass has the memory."""
+        if not loss.isfinite():
+            raise Diverged(f"a loss became {loss.item()}")
+        self.accelerator.backward(loss, inputs=None if only is None else list(only))
+
+    def minimise(self, loss: Tensor, only: Iterable[nn.Parameter] | None = None) -> None:
+        """One step. A parameter that got no gradient stays exactly as it is, weight decay and momentum included."""
+        self.accumulate(loss, only)
+        self.optimiser.step()
+        self.optimiser.zero_grad(set_to_none=True)

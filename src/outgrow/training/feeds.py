@@ -1,0 +1,136 @@
+"""What the student is fed: augmented pixels, or the frozen layers' stored output for a few fixed crops."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from outgrow import progress
+from outgrow.data.decode import UnreadableImage, decode
+from outgrow.data.images import Images
+from outgrow.encoders.preprocessing import Preprocessing
+from outgrow.errors import InputError
+from outgrow.parallel import cores, stream
+from outgrow.training.backbone import Backbone
+
+MAX_STORED_BYTES = 8_000_000_000  # of temporary disk; beyond it the frozen layers run again for each batch
+_CHUNK = 16
+_FIXED_CROPS = [
+    *(((0.5, 0.5), False), ((0, 0), True), ((1, 1), False), ((1, 0.5), True), ((0, 1), False)),
+    *(((0.5, 0.5), True), ((0, 0), False), ((1, 1), True), ((1, 0), False), ((0, 1), True)),
+]
+
+
+def fixed_crops(preprocessing: Preprocessing, count: int) -> list[Preprocessing]:
+    """The first is the plain centre crop."""
+    return [replace(preprocessing, position=position, flip=flip) for position, flip in _FIXED_CROPS[:count]]
+
+
+@dataclass(frozen=True)
+class Batch:
+    indices: Tensor
+    inputs: Tensor
+
+
+class Feed(ABC):
+    def __init__(self, count: int, device: torch.device) -> None:
+        self.count, self.device = count, device
+
+    @abstractmethod
+    def load(self, indices: np.ndarray, draws: np.ndarray | None) -> Tensor:
+        """Runs on worker threads. `draws`, three per image in [0, 1), choose its crop. None means the centre."""
+
+    def finish(self, loaded: Tensor) -> Tensor:
+        return loaded.to(self.device)
+
+    def shuffled(self, batch_size: int, random: np.random.Generator) -> Iterator[Batch]:
+        """One epoch. The batches are of nearly equal size, so the last is never a single image."""
+        order = random.permutation(self.count).repeat(1 if self.count > 1 else 2)
+        parts = np.array_split(order, self.steps(batch_size))
+        return self.batches([(part, random.random((len(part), 3))) for part in parts])
+
+    def in_order(self, batch_size: int) -> Iterator[Batch]:
+        return self.batches((part, None) for part in np.array_split(np.arange(self.count), self.steps(batch_size)))
+
+    def steps(self, batch_size: int) -> int:
+        return max(min(-(-self.count // batch_size), self.count // 2), 1)
+
+    def batches(self, plans: Iterable[tuple[np.ndarray, np.ndarray | None]]) -> Iterator[Batch]:
+        # On a CPU the cores are the trainer's, and one thread keeps ahead of it.
+        workers = 1 if self.device.type == "cpu" else cores()
+        for indices, loaded in stream(lambda plan: (plan[0], self.load(*plan)), plans, workers):
+            yield Batch(torch.from_numpy(indices).to(self.device), self.finish(loaded))
+
+
+def _crop_numbers(count: int, crops: int, draws: np.ndarray | None) -> np.ndarray:
+    return np.zeros(count, int) if draws is None else (draws[:, 0] * crops).astype(int)
+
+
+class FeatureFeed(Feed):
+    """`--train head`: the backbone's features for each fixed crop, which come from the feature cache."""
+
+    def __init__(self, crops: Sequence[np.ndarray], device: torch.device) -> None:
+        super().__init__(len(crops[0]), device)
+        self.crops = crops
+
+    def load(self, indices: np.ndarray, draws: np.ndarray | None) -> Tensor:
+        numbers = _crop_numbers(len(indices), len(self.crops), draws)
+        return torch.from_numpy(np.stack([self.crops[n][index] for n, index in zip(numbers, indices, strict=True)]))
+
+
+class PixelFeed(Feed):
+    """`--train all`: the papers' augmentation, a random crop and a random flip."""
+
+    def __init__(self, images: Images, backbone: Backbone, device: torch.device) -> None:
+        super().__init__(len(images), device)
+        self.images, self.backbone, self.centre = images, backbone, backbone.encoder.preprocessing
+
+    def load(self, indices: np.ndarray, draws: np.ndarray | None) -> Tensor:
+        if draws is None:
+            return self.pixels(indices, [self.centre] * len(indices))
+        return self.pixels(indices, [replace(self.centre, position=(y, x), flip=side < 0.5) for y, x, side in draws])
+
+    def finish(self, loaded: Tensor) -> Tensor:
+        return self.backbone.front(super().finish(loaded))
+
+    def pixels(self, indices: np.ndarray, crops: Sequence[Preprocessing]) -> Tensor:
+        rows = []
+        for index, crop in zip(indices, crops, strict=True):
+            picture = self.images.pictures[index]
+            try:
+                rows.append(crop(decode(picture.source, crop.decode_side)))
+            except UnreadableImage as reason:
+                raise InputError(f"{picture.name} changed during training ({reason}). Restore it.") from reason
+        return torch.from_numpy(np.stack(rows))
+
+
+class ActivationFeed(Feed):
+    """`--train top`: what reaches the last stage for each fixed crop, in a temporary file."""
+
+    def __init__(self, source: PixelFeed, crops: int, sample: Tensor) -> None:
+        super().__init__(source.count, source.device)
+        self.type, self.shape = sample.dtype, sample.shape[1:]
+        with tempfile.TemporaryFile() as file:  # has no name, so even a killed run leaves nothing behind
+            self.store = np.memmap(file, np.uint8, "w+", shape=(crops, self.count, sample.nbytes))
+        chunks = np.array_split(np.arange(self.count), -(-self.count // _CHUNK))
+        with progress.bar("Running the frozen stages", crops * self.count) as advance:
+            for number, crop in enumerate(fixed_crops(source.centre, crops)):
+                for chunk in chunks:
+                    activations = source.finish(source.pixels(chunk, [crop] * len(chunk)))
+                    self.store[number, chunk] = activations.movedim(1, -1).flatten(1).view(torch.uint8).cpu().numpy()
+                    advance(len(chunk))
+
+    def load(self, indices: np.ndarray, draws: np.ndarray | None) -> Tensor:
+        rows = torch.from_numpy(self.store[_crop_numbers(len(indices), len(self.store), draws), indices])
+        return rows.view(self.type).view(len(indices), *self.shape[1:], self.shape[0]).movedim(-1, 1)
+
+
+def image_feed(images: Images, backbone: Backbone, crops: int, device: torch.device) -> Feed:
+    feed = PixelFeed(images, backbone, device)
+    sample = feed.finish(feed.load(np.arange(1), None))
+    reusable = backbone.cut is not None and sample.nbytes * crops * len(images) <= MAX_STORED_BYTES
+    return ActivationFeed(feed, crops, sample) if reusable else feed

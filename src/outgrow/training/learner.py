@@ -1,0 +1,61 @@
+"""What a gradient method writes: a step, and what happens between epochs. The loop does the rest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from outgrow.training import losses
+from outgrow.training.descent import Descent
+from outgrow.training.feeds import Batch
+from outgrow.training.settings import Training
+from outgrow.training.student import Student
+
+
+class Learner(nn.Module, ABC):
+    """All that changes in training must be a parameter, a buffer or a `Descent` of this module: that is a checkpoint."""
+
+    epochs: int
+    predicting_heads: Sequence[int] = (0,)  # the result is the mean of these
+
+    def __init__(self, student: Student, settings: Training, accelerator: Accelerator) -> None:
+        super().__init__()
+        self.student, self.decay_power = student, settings.decay_power
+        rest = [weight for name, weight in student.named_parameters() if not name.startswith("backbone.")]
+        groups = [(list(student.backbone.parameters()), settings.backbone_rate), (rest, settings.learning_rate)]
+        self.descent = Descent(groups, settings.weight_decay, accelerator)
+
+    def schedule(self, time: float) -> None:
+        """Set the rates for the step that ends at `time`, which is counted in epochs."""
+        self.descent.schedule(time / self.epochs, self.decay_power)
+
+    @abstractmethod
+    def step(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
+        """Learn from one batch, and return the losses by name. Epochs count from 1."""
+
+    def end_epoch(self, predictions: Tensor, epoch: int) -> dict[str, float]:
+        """`predictions` are probabilities, (heads, images, classes). Returns more figures for the history."""
+        return {}
+
+    def outputs(self, predictions: Tensor) -> dict[str, Tensor]:
+        """What else an onlooker may want to score, each (images, classes)."""
+        return {}
+
+    def rehearse_end_epoch(self) -> float:
+        """The seconds that `end_epoch` takes, where that is enough to matter to the time estimate."""
+        return 0.0
+
+    def mixup(self, batch: Batch, probabilities: Tensor) -> Tensor:
+        """MixUp on the first head. Where layers are frozen, their outputs are blended in place of the pixels."""
+        with self.student.statistics_held():
+            return losses.mixup(lambda blend: self.student(blend)[0], batch.inputs, probabilities)
+
+    def state(self) -> dict[str, Tensor]:
+        """Every tensor that training changes, by reference."""
+        frozen = {name for name, weight in self.named_parameters() if not weight.requires_grad}
+        state = {name: value for name, value in self.state_dict().items() if name not in frozen}
+        for name, descent in vars(self).items():
+            if isinstance(descent, Descent):
+                state |= {f"{name}.momentum.{number}": value for number, value in enumerate(descent.momenta())}
+        return state

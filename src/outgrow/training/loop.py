@@ -1,0 +1,128 @@
+"""The training loop. It never sees a true label, and its result is the last epoch."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from outgrow import progress
+from outgrow.errors import OutgrowError
+from outgrow.training import losses
+from outgrow.training.checkpoint import History, read_checkpoint, restore, snapshot, write_checkpoint
+from outgrow.training.descent import Diverged
+from outgrow.training.feeds import FeatureFeed, Feed
+from outgrow.training.learner import Learner
+
+REHEARSAL_IMAGES = 16
+
+
+def reseed(*numbers: int) -> np.random.Generator:
+    random = np.random.default_rng(numbers)
+    torch.manual_seed(int(random.integers(2**62)))
+    return random
+
+
+@dataclass(frozen=True)
+class Loop:
+    learner: Learner
+    feed: Feed
+    answers: Tensor  # the black box's, for the history
+    batch_size: int
+    seed: int
+    checkpoint: Path | None = None
+    watch: Callable[[int, dict[str, np.ndarray]], object] | None = None
+
+    def run(self) -> tuple[Tensor, History]:
+        """The final probabilities, (images, classes), and a row of figures for each epoch."""
+        history: History = []
+        if self.checkpoint and self.checkpoint.exists():
+            history = read_checkpoint(self.checkpoint, self.learner.state())
+            progress.say(f"Resuming after epoch {len(history)}")
+        epochs = range(len(history) + 1, self.learner.epochs + 1)
+        result = self._result(self._predict()) if history else None
+        try:
+            if epochs:
+                seconds = self._rehearse(epochs)
+                progress.say(f"Training for {len(epochs)} epochs will take about {progress.duration(seconds)}")
+            with progress.bar("Training steps", len(epochs) * self.feed.steps(self.batch_size)) as advance:
+                for epoch in epochs:
+                    result = self._epoch(epoch, result, history, advance)
+        except Diverged as error:
+            kept = f" The checkpoint of epoch {len(history)} is in {self.checkpoint}." * bool(
+                history and self.checkpoint
+            )
+            raise OutgrowError(
+                f"Training stopped in epoch {len(history) + 1}: {error}.{kept} Try a lower learning_rate and "
+                "backbone_rate, or --precision fp32."
+            ) from error
+        assert result is not None
+        return result, history
+
+    def _epoch(self, epoch: int, previous: Tensor | None, history: History, advance: Callable[[int], None]) -> Tensor:
+        started, steps = time.perf_counter(), self.feed.steps(self.batch_size)
+        row: dict[str, float] = defaultdict(float, epoch=epoch)
+        self.learner.train()
+        for step, batch in enumerate(self.feed.shuffled(self.batch_size, reseed(self.seed, epoch)), 1):
+            self.learner.schedule(epoch - 1 + step / steps)
+            for name, loss in self.learner.step(batch, epoch).items():
+                row[name] += loss.item() / steps
+            advance(1)
+
+        predictions = self._predict()
+        if not predictions.isfinite().all():
+            raise Diverged("the predictions became nan")
+        row |= self.learner.end_epoch(predictions, epoch)
+        result = self._result(predictions)
+        history.append({**row, **self._signals(result, previous), "seconds": time.perf_counter() - started})
+        if self.watch:
+            outputs = {"model": result, **self.learner.outputs(predictions)}
+            self.watch(epoch, {name: value.numpy() for name, value in snapshot(outputs).items()})
+        if self.checkpoint:
+            write_checkpoint(self.checkpoint, self.learner.state(), history)
+        return result
+
+    @torch.no_grad()
+    def _predict(self) -> Tensor:
+        """Every head's probabilities for every image's centre crop, (heads, images, classes)."""
+        self.learner.eval()
+        return torch.cat([self.learner.student(b.inputs).softmax(2) for b in self.feed.in_order(self.batch_size)], 1)
+
+    def _result(self, predictions: Tensor) -> Tensor:
+        return predictions[list(self.learner.predicting_heads)].mean(0)
+
+    def _signals(self, result: Tensor, previous: Tensor | None) -> dict[str, float]:
+        """Signs of health that need no labels."""
+        labels = result.argmax(1)
+        signals = {
+            "confidence": result.max(1).values.mean(),
+            "effective_classes": losses.entropy(result.mean(0)).exp(),
+            "agreement_with_blackbox": (labels == self.answers.argmax(1))[self.answers.any(1)].float().mean(),
+            "labels_changed": torch.nan if previous is None else (labels != previous.argmax(1)).float().mean(),
+        }
+        return {name: float(value) for name, value in signals.items()}
+
+    def _rehearse(self, epochs: range) -> float:
+        """Estimate the seconds left by timing a few steps on a few images, and then undo them."""
+        saved = snapshot(self.learner.state())
+        whole_batch = isinstance(self.feed, FeatureFeed) or self.feed.device.type != "cpu"
+        size = max(min(self.batch_size if whole_batch else REHEARSAL_IMAGES, self.batch_size, self.feed.count), 2)
+        batch = next(self.feed.batches([(np.arange(size) % self.feed.count, None)]))
+
+        def seconds(epoch: int) -> float:
+            started = time.perf_counter()
+            self.learner.train().step(batch, epoch)
+            with torch.no_grad():
+                self.learner.eval().student(batch.inputs).cpu()
+            restore(self.learner.state(), saved)
+            return time.perf_counter() - started
+
+        seconds(epochs[0])  # the first call compiles kernels
+        per_image = (seconds(epochs[0]) + seconds(epochs[-1])) / 2 / size
+        between = self.learner.rehearse_end_epoch()
+        restore(self.learner.state(), saved)
+        return len(epochs) * (per_image * self.feed.count + between)

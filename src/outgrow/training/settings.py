@@ -1,0 +1,22 @@
+"""Settings that every gradient method has. The defaults are those that the papers share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic.dataclasses import dataclass
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+@dataclass(frozen=True)
+class Training:
+    backbone: str | Path = "timm/resnet50.tv_in1k"
+    train: Literal["head", "top", "all"] = "head"  # the papers train all; head takes a laptop minutes
+    crops: Annotated[int, Field(ge=1, le=10)] = 4  # fixed crops per image, where frozen work is reused
+    bottleneck: PositiveInt = 256
+    batch_size: Annotated[int, Field(ge=2)] = 64
+    learning_rate: NonNegativeFloat = 1e-2
+    backbone_rate: NonNegativeFloat = 1e-3
+    weight_decay: NonNegativeFloat = 1e-3
+    decay_power: NonNegativeFloat = 0.75

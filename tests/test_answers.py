@@ -1,0 +1,245 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from outgrow import InputError
+from outgrow.data.answers import read_answers
+from outgrow.data.classes import class_prompts, read_classes
+from outgrow.data.references import match_references
+from outgrow.data.tables import write_csv
+
+NAMES = ["a/1.jpg", "b/2.jpg"]
+CLASSES = ["cat", "dog", "fox"]
+HARD = [[1, 0, 0], [0, 1, 0]]
+SOFT = [[0.7, 0.2, 0.1], [0.1, 0.6, 0.3]]
+TOP1 = [[0.7, 0.15, 0.15], [0.2, 0.6, 0.2]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def call(text, ending="csv", classes=CLASSES, names=NAMES):
+        path = tmp_path / f"answers.{ending}"
+        path.write_bytes((text if isinstance(text, str) else json.dumps(text)).encode())
+        return read_answers(path, names, classes)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,label\na/1.jpg,cat\nb/2.jpg,dog\n",
+        "\ufeffImage;Label\r\na/1.jpg;CAT\r\n;\r\nb/2.jpg; Dog \r\n",
+        "Vendor export, March\n\nfile name\tprediction\na/1.jpg\tcat\nb/2.jpg\tdog",
+        "sep=;\nBild;Klasse\na/1.jpg;cat\nb/2.jpg;dog",
+        "a/1.jpg,cat\nb/2.jpg,dog",
+        "a/1.jpg 0\nb/2.jpg 1",
+        "label,image\n0,a/1.jpg\n1.0,b/2.jpg",
+        "image,label\na/1.jpg,LABEL_0\nb/2.jpg,LABEL_1",
+        ",image,label,width,height\n0,a/1.jpg,cat,640,480\n1,b/2.jpg,dog,800,600",
+        "image,label\na/1.jpg,cat\nimage,label\nb/2.jpg,dog\na/1.jpg,cat",
+        "image,label,prediction\na/1.jpg,fox,cat\nb/2.jpg,fox,dog",
+        "image,rank,label\na/1.jpg,2,dog\na/1.jpg,1,cat\nb/2.jpg,1,dog",
+        "image,top1,top2\na/1.jpg,cat,fox\nb/2.jpg,dog,cat",
+        "image,label\nC:\\data\\a\\1.JPG,cat\n/mnt/old/b/2.jpg,dog",
+        "id,label\n1,cat\n2,dog",
+    ],
+)
+def test_labels_as_people_save_them(read, text):
+    np.testing.assert_array_equal(read(text).rows_for(NAMES), HARD)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("image,fox,cat,dog\na/1.jpg,.1,.7,.2\nb/2.jpg,.3,.1,.6", SOFT),
+        ("image;cat;dog;fox\na/1.jpg;0,7;0,2;0,1\nb/2.jpg;0,1;0,6;0,3", SOFT),
+        ("image,cat,dog,fox\na/1.jpg,70,20,10\nb/2.jpg,10,60,30", SOFT),
+        ("image,cat,dog,fox\na/1.jpg,70%,20%,10%\nb/2.jpg,10%,60%,30%", SOFT),
+        ("image,0,1,2\na/1.jpg,.7,.2,.1\nb/2.jpg,.1,.6,.3", SOFT),
+        ("image,label,confidence,p_cat,p_dog,p_fox,ms\na/1.jpg,cat,.7,.7,.2,.1,9\nb/2.jpg,dog,.6,.1,.6,.3,8", SOFT),
+        ("image,label,score\na/1.jpg,cat,.7\na/1.jpg,dog,.2\nb/2.jpg,fox,.3\nb/2.jpg,dog,.6", SOFT),
+        ("image,label_1,score_1,label_2,score_2\na/1.jpg,cat,.7,dog,.2\nb/2.jpg,dog,.6,fox,.3", SOFT),
+        ("image,labels,scores\na/1.jpg,\"['cat', 'dog']\",\"[.7, .2]\"\nb/2.jpg,\"['dog', 'fox']\",\"[.6, .3]\"", SOFT),
+        ("image,label,Confidence (%)\na/1.jpg,cat,70\nb/2.jpg,dog,60", TOP1),
+        ("a/1.jpg,cat,0.7\nb/2.jpg,dog,0.6", TOP1),
+    ],
+)
+def test_scores_in_every_layout(read, text, expected):
+    np.testing.assert_allclose(read(text).rows_for(NAMES), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("shift", [0, 4, -30])
+def test_logits_become_probabilities(shift):
+    table = pd.DataFrame(np.log(SOFT) + shift, NAMES, CLASSES)
+    np.testing.assert_allclose(read_answers(table, NAMES).rows_for(NAMES), SOFT, atol=1e-5)
+
+
+def named(row):
+    return dict(zip(CLASSES, row, strict=True))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        named,
+        lambda row: {"scores": named(row)},
+        lambda row: {"probabilities": row},
+        lambda row: {"labels": CLASSES, "scores": row},
+        lambda row: {"predictions": [{"label": name, "score": score} for name, score in named(row).items()]},
+        lambda row: {"top3": [list(pair) for pair in named(row).items()]},
+    ],
+)
+def test_json_records_lines_and_mappings_agree(read, answer):
+    records = [{"image": name, **answer(row)} for name, row in zip(NAMES, SOFT, strict=True)]
+    mapping = {name: answer(row) for name, row in zip(NAMES, SOFT, strict=True)}
+    lines = "\n\n".join(map(json.dumps, records))
+    for content, ending in [(records, "json"), ({"results": records}, "json"), (mapping, "json"), (lines, "jsonl")]:
+        np.testing.assert_allclose(read(content, ending).rows_for(NAMES), SOFT, atol=1e-5)
+
+
+def test_spreadsheets_and_parquet(tmp_path):
+    table = pd.DataFrame(SOFT, pd.Index(NAMES, name="image"), CLASSES)
+    table.to_parquet(tmp_path / "a.parquet")
+    with pd.ExcelWriter(tmp_path / "a.XLSX", engine="openpyxl") as book:
+        pd.DataFrame(["Read me first"]).to_excel(book, sheet_name="notes", header=False, index=False)
+        table.to_excel(book, sheet_name="answers", startrow=3, startcol=1)
+    pd.DataFrame({"image": NAMES, "labels": [CLASSES] * 2, "scores": SOFT}).to_parquet(tmp_path / "b.parquet")
+    for name in ("a.parquet", "a.XLSX", "b.parquet"):
+        np.testing.assert_allclose(read_answers(tmp_path / name, NAMES).rows_for(NAMES), SOFT, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        (["cat", "dog"], HARD),
+        (np.array([0, 1]), HARD),
+        (pd.Series(["dog", "cat"], NAMES[::-1]), HARD),
+        (dict(zip(NAMES, ["cat", "dog"], strict=True)), HARD),
+        (["cat", None], [[1, 0, 0], [0, 0, 0]]),
+        (np.array(SOFT), SOFT),
+        (np.array(HARD), HARD),
+        (pd.DataFrame(SOFT, columns=CLASSES)[CLASSES[::-1]], SOFT),
+    ],
+)
+def test_python_objects(answers, expected):
+    np.testing.assert_allclose(read_answers(answers, NAMES, CLASSES, ordered=True).rows_for(NAMES), expected, atol=1e-5)
+
+
+def test_answers_never_follow_the_order_of_a_folder():
+    with pytest.raises(InputError, match="which image"):
+        read_answers(["cat", "dog"], NAMES)
+
+
+def test_a_name_is_never_an_index(read):
+    answers = read("image,label\na/1.jpg,1\nb/2.jpg,2", classes=["2", "1", "0"])
+    assert list(answers.labels()) == ["1", "2"]
+
+
+def test_weak_scores_stay_weak_and_keep_their_label(read):
+    rows = read("image,label,score\na/1.jpg,fox,0.05\nb/2.jpg,dog,0").rows_for(NAMES)
+    assert list(rows.argmax(1)) == [2, 1]
+    assert rows.max() < 0.4
+
+
+def test_words_that_pandas_takes_for_missing_are_classes(read):
+    assert read("image,label\na/1.jpg,None\nb/2.jpg,NA", classes=None).classes == ["NA", "None"]
+
+
+def test_classes_may_be_named_like_columns(read):
+    answers = read("image,tag,p_trap,tee\na/1.jpg,.7,.2,.1\nb/2.jpg,.1,.6,.3", classes=None)
+    assert list(answers.labels()) == ["tag", "p_trap"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image,label\na/1.jpg,cat\n\na\\1.jpg,dog", "rows 2 and 4: conflicting"),
+        ("image,label,score\na/1.jpg,cat,.9\nb/2.jpg,dog,.9\na/1.jpg,dog,.8", "rows 2 and 4: conflicting"),
+        ("image,cat,dog\na/1.jpg,.9,.1\na/1.jpg,.2,.8", "rows 2 and 3: conflicting"),
+        ("image,label\na/1.jpg,cat\nb/2.jpg,wolf", "row 3: 'wolf' not among"),
+        ("image,label\na/1.jpg,3", "row 2: '3' not among"),
+        ("image,cat,dog\na/1.jpg,.9,.1\nb/2.jpg,.5,high", "row 3: 'high'"),
+        ("image,label,score\na/1.jpg,cat,.9\nb/2.jpg,dog,400", "row 3: the score 400"),
+        ("image,cat,cat\na/1.jpg,.9,.1", "two columns named 'cat'"),
+        ("image,label\nother.jpg,cat", "no answer matches"),
+        ("image,label\n,cat\na/1.jpg,dog", "row 2: an answer has no image"),
+        ("image,label\n", "no answers"),
+        ("", "no answers"),
+    ],
+)
+def test_bad_files_are_refused_with_their_row(read, text, message):
+    with pytest.raises(InputError, match=f"answers.csv.*{message}"):
+        read(text)
+
+
+def test_labels_that_could_be_names_or_indices_are_refused(read):
+    with pytest.raises(InputError, match="ambiguous"):
+        read("image,label\na/1.jpg,0\nb/2.jpg,1", classes=["1", "2"])
+
+
+def test_a_json_key_with_two_answers_is_a_conflict(read):
+    with pytest.raises(InputError, match="conflicting"):
+        read('{"a/1.jpg": "cat", "a/1.jpg": "dog"}', "json")
+
+
+def test_an_ambiguous_reference_shows_its_candidates():
+    with pytest.raises(InputError, match=r"row 7.*'mug/frame.jpg', 'pen/frame.jpg'"):
+        match_references({"frame.jpg": 7}, ["mug/frame.jpg", "pen/frame.jpg"], "answers.csv")
+
+
+def test_an_answer_for_a_missing_image_goes_to_no_namesake():
+    references = {"mug/1.jpg": 2, "pen/1.jpg": 3, "2.jpg": 4, "old/2.jpg": 5}
+    assert match_references(references, ["mug/1.jpg", "2.jpg"], "") == {"mug/1.jpg": "mug/1.jpg", "2.jpg": "2.jpg"}
+
+
+def test_a_class_list_may_not_repeat_or_be_single():
+    with pytest.raises(InputError, match="rows 1 and 3"):
+        read_classes(["cat", "dog", "cat"])
+    with pytest.raises(InputError, match="only one class"):
+        read_classes(["cat"])
+
+
+def test_descriptions_and_prompts_replace_names(tmp_path):
+    (tmp_path / "words.csv").write_text("Class;Description\nSKU_1042;a red mug\nsku_1042;a cup, red\n")
+    _, prompts = class_prompts(["sku_1042", "SeaLake"], tmp_path / "words.csv", ["{} from above"])
+    assert prompts == [["a red mug from above", "a cup, red from above"], ["sea lake from above"]]
+    with pytest.raises(InputError, match="has no"):
+        class_prompts(CLASSES, prompts=["a photo"])
+
+
+@given(
+    st.lists(
+        st.text("ab1=+-@',;\" é", min_size=1).filter(lambda t: t == t.strip()), min_size=2, max_size=5, unique=True
+    )
+)
+def test_any_class_name_survives_a_csv_and_is_no_formula(tmp_path_factory, labels):
+    path = tmp_path_factory.mktemp("csv") / "labels.csv"
+    names = [f"{number}.jpg" for number in range(len(labels))]
+    write_csv(pd.DataFrame({"image": names, "label": labels}), path)
+    assert list(read_answers(path, names, labels).labels()) == labels
+    assert not pd.read_csv(path, dtype=str)["label"].str.match(r"[=@]|[+-].*[^\d.]").any()
+
+
+@given(arrays(float, (2, 3), elements=st.floats(0.01, 1)), st.permutations(CLASSES))
+def test_column_order_never_matters_and_rows_sum_to_one(scores, order):
+    table = pd.DataFrame(scores, NAMES, CLASSES)
+    rows = read_answers(table[order], NAMES).rows_for(NAMES)
+    np.testing.assert_allclose(rows, read_answers(table, NAMES).rows_for(NAMES), atol=1e-6)
+    np.testing.assert_allclose(rows.sum(1), 1, atol=1e-5)
+    assert (rows[[0, 1], scores.argmax(1)] == rows.max(1)).all()
+
+
+@given(st.text('image,label\n;\t"01.jpgcat[]{}% ', max_size=60), st.sampled_from(["csv", "json", "jsonl"]))
+def test_rubbish_gives_an_answer_or_an_input_error(tmp_path_factory, text, ending):
+    path = tmp_path_factory.mktemp("rubbish") / f"answers.{ending}"
+    path.write_text("image,label\n1.jpg," * (ending == "csv") + text)
+    try:
+        assert np.isfinite(read_answers(path, ["1.jpg"]).probabilities).all()
+    except InputError as error:
+        assert path.name in str(error)

@@ -1,0 +1,98 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from outgrow import ConsensusClassifier, InputError
+from outgrow.arrays import unit
+from outgrow.methods.consensus import Consensus, Ridge
+
+
+def clusters(sizes, wrong=0.25, seed=0):
+    """Embeddings, true classes, and answers of which a share are drawn at random."""
+    random = np.random.default_rng(seed)
+    truth = np.repeat(range(len(sizes)), sizes)
+    centres = np.random.default_rng(0).normal(size=(len(sizes), 32))
+    embeddings = (centres[truth] + random.normal(0, 0.7, (len(truth), 32))).astype(np.float32)
+    return (
+        embeddings,
+        truth,
+        np.where(random.random(len(truth)) < wrong, random.integers(len(sizes), size=len(truth)), truth),
+    )
+
+
+def test_leave_one_out_equals_refitting_without_the_row():
+    embeddings, truth, _ = clusters([6, 6])
+    ridge, targets = Ridge([unit(embeddings)], 2.0), np.eye(2)[truth]
+    others = ridge.design[1:].astype(float)
+    coefficients = np.linalg.solve(others.T @ others + 2 * np.eye(33), others.T @ targets[1:])
+    np.testing.assert_allclose(ridge.leave_one_out(targets)[0], ridge.design[0] @ coefficients, atol=1e-4)
+
+
+def test_it_corrects_answers_and_classifies_new_embeddings():
+    embeddings, truth, answers = clusters([60] * 4)
+    names = np.array(["ant", "bee", "cat", "dog"])
+    model = ConsensusClassifier().fit(embeddings, names[answers])
+    assert (answers == truth).mean() < 0.85
+    assert (model.labels_ == names[truth]).mean() > 0.98
+    assert model.score(clusters([60] * 4, seed=1)[0], names[truth]) > 0.98
+
+
+def test_rare_classes_are_not_outvoted():
+    embeddings, truth, _ = clusters([300, 2, 2, 1])
+    np.testing.assert_array_equal(ConsensusClassifier().fit_predict(embeddings, truth), truth)
+
+
+@pytest.mark.parametrize("good", ["blackbox", "zero_shot"])
+def test_the_teacher_that_guesses_is_not_trusted(good):
+    embeddings, truth, sound = clusters([100] * 4, wrong=0.1)
+    guesses = clusters([100] * 4, wrong=1, seed=1)[2]
+    answers, zero_shot = (sound, guesses) if good == "blackbox" else (guesses, sound)
+    model = ConsensusClassifier().fit(embeddings, answers, 3 * np.eye(4)[zero_shot])
+    assert model.trust_[good] == 1
+    assert min(model.trust_.values()) < 0.2
+    assert (model.labels_ == truth).mean() > 0.97
+
+
+def test_it_is_a_scikit_learn_estimator_with_named_columns():
+    embeddings, truth, answers = clusters([40] * 3)
+    scores = pd.DataFrame(0.1 + 0.7 * np.eye(3)[answers], columns=["z", "y", "x"])
+    pipeline = clone(make_pipeline(StandardScaler(), ConsensusClassifier(rounds=10))).fit(embeddings, scores)
+    assert list(pipeline.classes_) == ["x", "y", "z"]
+    assert (pipeline.predict(embeddings) == scores.columns[truth]).mean() > 0.98
+
+
+def test_images_without_an_answer_are_labelled():
+    embeddings, truth, answers = clusters([60] * 3, wrong=0)
+    given_answers = [answer if row % 3 == 0 else None for row, answer in enumerate(answers)]
+    assert (ConsensusClassifier().fit_predict(embeddings, given_answers) == truth).mean() > 0.98
+
+
+def test_bad_arrays_are_refused():
+    embeddings, _, answers = clusters([5, 5])
+    with pytest.raises(InputError, match="9 answers for 10"):
+        ConsensusClassifier().fit(embeddings, answers[:-1])
+    with pytest.raises(InputError, match="width"):
+        ConsensusClassifier().fit(embeddings, answers).predict(embeddings[:, :5])
+    embeddings[3, 0] = np.nan
+    with pytest.raises(InputError, match="row 3"):
+        ConsensusClassifier().fit(embeddings, answers)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.integers(0, 12), min_size=2, max_size=4).filter(sum), st.integers(0, 99))
+def test_order_and_copies_change_nothing(sizes, seed):
+    embeddings, _, answers = clusters(sizes, seed=seed)
+    random = np.random.default_rng(seed)
+    inputs = embeddings, np.eye(len(sizes), dtype=np.float32)[answers], random.normal(size=(len(answers), len(sizes)))
+    rows = random.permutation(np.r_[np.arange(len(answers)), random.integers(len(answers), size=5)])
+
+    def solve(embeddings, answers, zero_shot):
+        return Consensus().solve([embeddings], answers, zero_shot).probabilities
+
+    np.testing.assert_allclose(solve(*inputs).sum(1), 1, atol=1e-4)
+    np.testing.assert_allclose(solve(*(array[rows] for array in inputs)), solve(*inputs)[rows], atol=1e-6)

@@ -1,0 +1,42 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+
+import outgrow
+from outgrow.evaluation.metrics import measure
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.lists(st.tuples(st.sampled_from("abcd"), st.sampled_from("abc")), min_size=1))
+def test_figures_are_those_of_scikit_learn(pairs):
+    labels, truth = map(pd.Series, zip(*pairs, strict=True))
+    result = measure(labels, truth)
+    assert result.accuracy == pytest.approx(100 * metrics.accuracy_score(truth, labels))
+    assert result.per_class_mean == pytest.approx(100 * metrics.balanced_accuracy_score(truth, labels))
+    assert result.macro_f1 == pytest.approx(100 * metrics.f1_score(truth, labels, average="macro"))
+
+
+def test_partial_truth_in_other_spelling_and_missing_answers():
+    table = pd.DataFrame(
+        {
+            "image": ["1.jpg", "2.jpg", "3.jpg", "4.jpg"],
+            "label": ["desk_lamp", "mug", "mug", "mug"],
+            "blackbox_label": ["mug", None, "mug", "mug"],
+        }
+    )
+    result = outgrow.evaluate(table, {"1.jpg": "Desk Lamp", "2.jpg": "pen", "3.jpg": "MUG"})
+    assert (result.model.images, result.model.accuracy) == (3, pytest.approx(200 / 3))
+    assert (result.blackbox.images, result.blackbox.accuracy) == (2, 50)
+    assert (result.zero_shot, result.without_truth) == (None, 1)
+
+
+def test_a_folder_of_class_folders_is_truth(swatches):
+    assert outgrow.evaluate(swatches / "answers.csv", swatches / "images").model.accuracy == 90
+
+
+def test_truth_in_another_vocabulary_is_an_error_and_not_zero():
+    with pytest.raises(outgrow.InputError, match="--classes"):
+        outgrow.evaluate({"1.jpg": "cat", "2.jpg": "dog"}, {"1.jpg": 0, "2.jpg": 1})
+    assert outgrow.evaluate({"1.jpg": "cat"}, {"1.jpg": 0}, classes=["cat", "dog"]).model.accuracy == 100
