@@ -149,7 +149,7 @@ def test_feedback_moves_the_bank_and_the_prompt_alone(start, preset, expected):
 
 @pytest.mark.parametrize("family", ["siglip", "clip"])
 def test_the_prompt_starts_as_its_words_and_equation_6_draws_it_to_the_bank(start, family):
-    learner, _, _ = start(family, prompt_rate=1e-4)
+    learner, _, _ = start(family)
     teacher = learner.teacher
     words = [[f"a photo of a {name}."] for name in ("blue", "green", "red")]
     np.testing.assert_allclose(

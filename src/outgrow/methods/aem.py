@@ -37,7 +37,8 @@ class Aem(GradientMethod):
     hard_confidence: Share = 0.3
     prompt_update: bool = True
     prompt: str = "a photo of a"
-    prompt_rate: NonNegativeFloat = 1e-2
+    prompt_rate: NonNegativeFloat = 0.1
+    prompt_rate_relative: bool = True  # to a token's squared length, which differs greatly between teachers
     prompt_steps: PositiveInt = 2  # at most, per epoch; together they make one pass over the images
     teacher_on_crops: bool = False
 
@@ -50,6 +51,8 @@ class Aem(GradientMethod):
             "decay_power": 1.5,
             "extractor_steps": 4,
             "prompt_steps": 10**9,
+            "prompt_rate": 0.01,
+            "prompt_rate_relative": False,
             "teacher_on_crops": True,
         },
         "w/o_b": {"label_update": False},
@@ -92,7 +95,8 @@ class AemLearner(Learner):
         self.teacher = PromptedTeacher(
             inputs.encoders[0], inputs.features[0], inputs.task.words, settings.prompt, inputs.device
         )
-        self.tuner = Descent([([self.teacher.context], settings.prompt_rate)], settings.weight_decay, accelerator)
+        length = self.teacher.context.square().sum(1).mean().item() if settings.prompt_rate_relative else 1
+        self.tuner = Descent([([self.teacher.context], settings.prompt_rate * length)], 0.0, accelerator)
 
     def step(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
         """Algorithm 1, lines 3 to 6."""
