@@ -34,7 +34,7 @@ def read(tmp_path):
     "text",
     [
         "image,label\na/1.jpg,cat\nb/2.jpg,dog\n",
-        "\ufeffImage;Label\r\na/1.jpg;CAT\r\n;\r\nb/2.jpg; Dog \r\n",
+        "\ufeffImage;Label\r\na/1.jpg;CAT.\r\n;\r\nb/2.jpg; Dog \r\n",
         "Vendor export, March\n\nfile name\tprediction\na/1.jpg\tcat\nb/2.jpg\tdog",
         "sep=;\nBild;Klasse\na/1.jpg;cat\nb/2.jpg;dog",
         "a/1.jpg,cat\nb/2.jpg,dog",
@@ -166,6 +166,7 @@ def test_classes_may_be_named_like_columns(read):
         ("image,label\na/1.jpg,3", "row 2: '3' not among"),
         ("image,cat,dog\na/1.jpg,.9,.1\nb/2.jpg,.5,high", "row 3: 'high'"),
         ("image,label,score\na/1.jpg,cat,.9\nb/2.jpg,dog,400", "row 3: the score 400"),
+        ("image,cat,dog\na/1.jpg,.9,.1\nb/2.jpg,,.2", "row 3: the score for 'cat' is missing"),
         ("image,cat,cat\na/1.jpg,.9,.1", "two columns named 'cat'"),
         ("image,label\nother.jpg,cat", "no answer matches"),
         ("image,label\n,cat\na/1.jpg,dog", "row 2: an answer has no image"),

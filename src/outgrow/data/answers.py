@@ -148,6 +148,12 @@ def _gather_wide(
         twins = [name for name in layout.scores.columns if places.count(numbers[name]) > 1]
         raise InputError(f"{source}: the columns {some(twins)} name one class. Delete one, or list both in --classes.")
     table = layout.scores.loc[images.index]
+    if 0 < (gaps := table.isna().any(axis=1)).sum() <= len(table) / 2 and table[gaps].isna().sum(axis=1).max() == 1:
+        row = gaps.idxmax()
+        raise InputError(
+            f"{source}, row {row}: the score for {table.loc[row].isna().idxmax()!r} is missing, where other rows have "
+            "every class's. Fill it in, or delete the row."
+        )
     if (repeats := images.duplicated(keep=False)).any():
         distinct = table[repeats].set_index(images[repeats].rename(None), drop=False).reset_index(names="\0")
         distinct = distinct.set_axis(images.index[repeats]).drop_duplicates()

@@ -14,6 +14,7 @@ from outgrow.data.tables import cell_text, read_table, read_text
 from outgrow.errors import InputError, some
 
 MAX_CLASSES = 20_000
+DESCRIPTION = ("description", "descriptions")
 PROMPTS = ("a photo of a {}.", "this is a photo of {}.", "{}")
 
 Lines = str | os.PathLike[str] | Iterable[Any]
@@ -21,8 +22,8 @@ Descriptions = str | os.PathLike[str] | Mapping[Any, str | Sequence[str]]
 
 
 def fold(name: str) -> str:
-    """One form for spellings that differ only in case or spacing. Single letters keep their case: `a` is not `A`."""
-    name = unicodedata.normalize("NFC", name)
+    """One form for spellings that differ only in case, spacing or a full stop. A single letter keeps its case."""
+    name = unicodedata.normalize("NFKC", name).removesuffix(".") or name
     return re.sub(r"[\s_]+", " ", name).casefold() if len(name) > 1 else name
 
 
@@ -52,7 +53,7 @@ def classes_among(labels: Iterable[str]) -> list[str]:
     spellings: dict[str, str] = {}
     for label, _ in Counter(labels).most_common():
         spellings.setdefault(fold(label), label)
-    return sorted(spellings.values(), key=lambda name: (int(name) if name.isdecimal() else float("inf"), name))
+    return sorted(spellings.values(), key=lambda name: (int(name) if name.isdecimal() else float("inf"), fold(name)))
 
 
 def by_name(labels: Iterable[str], classes: Sequence[str]) -> dict[str, int]:
@@ -114,11 +115,12 @@ def _read_descriptions(descriptions: Descriptions, classes: Sequence[str]) -> di
         source, rows = "The descriptions", [(row, *item) for row, item in enumerate(descriptions.items(), 1)]
     else:
         source = str(descriptions)
-        table = read_table(Path(descriptions), lambda name: columns.plain(name) in ("description", "descriptions"))
-        if table.shape[1] != 2:
-            raise InputError(f"{source} must have two columns, headed class and description.")
-        if columns.plain(table.columns[0]).startswith("description"):
-            table = table.iloc[:, ::-1]
+        table = read_table(Path(descriptions), lambda name: columns.plain(name) in DESCRIPTION)
+        words = columns.find(table.columns, DESCRIPTION)
+        name = columns.find((heading for heading in table.columns if heading != words), columns.LABEL)
+        table = table[[name, words]] if name and words else table
+        if table.shape[1] != 2 or table.empty:
+            raise InputError(f"{source} must have a column headed class, one headed description, and some rows.")
         headerless = [(1, *table.columns)] if by_name(table.columns[:1], classes) else []
         rows = [*headerless, *table.itertuples()]
 

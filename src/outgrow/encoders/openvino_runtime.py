@@ -38,8 +38,9 @@ def _convert(encoder: Encoder, folder: Path) -> None:
     import torch
 
     from outgrow.encoders.torch_runtime import pixel_network
+    from outgrow.encoders.transformers_models import quietly
 
     example = torch.zeros(1, *encoder.preprocessing.crop, 3, dtype=torch.uint8)
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # the tracer warns of shapes that are fixed here
+    with torch.no_grad(), quietly(), warnings.catch_warnings(action="ignore"):  # of shapes that are fixed here
         model = openvino.convert_model(pixel_network(encoder), example_input=example, input=[list(example.shape)])
     openvino.save_model(model, folder / "model.xml", compress_to_fp16=False)
