@@ -37,16 +37,18 @@ def test_equation_2():
 def test_mixup_compares_a_blend_with_the_blend_of_predictions(monkeypatch):
     monkeypatch.setattr(torch.distributions.Beta, "sample", lambda _: 0.75)
     monkeypatch.setattr(torch, "randperm", lambda _: torch.tensor([1, 0]))
-    # The blends are (3, 1) and (1, 3), predicted as (0.75, 0.25) and (0.25, 0.75). The targets are (0.7, 0.3), (0.5, 0.5).
+    # The blends (3, 1) and (1, 3) are predicted as (0.75, 0.25) and (0.25, 0.75), against (0.7, 0.3) and (0.5, 0.5).
     first, second = 0.7 * log(0.7 / 0.75) + 0.3 * log(0.3 / 0.25), 0.5 * log(0.5 / 0.25) + 0.5 * log(0.5 / 0.75)
     assert losses.mixup(torch.log, 4 * torch.eye(2), P1) == approx((first + second) / 2, abs=1e-6)
 
 
 def test_equation_5_and_the_start_of_the_bank():
-    bank = LabelBank(torch.tensor([[1.0, 0.0], [0.3, 0.7], [0.0, 0.0]]), hard_confidence=0.5)
-    np.testing.assert_allclose(bank.rows, [[0.75, 0.25], [0.3, 0.7], [0, 0]])
+    scores = torch.tensor([[1.0, 0.0], [0.3, 0.7]])
+    assert torch.equal(LabelBank(scores, hard_confidence=0.5).rows, scores)
+    bank = LabelBank(torch.tensor([[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]]), hard_confidence=0.5)
+    np.testing.assert_allclose(bank.rows, [[0.75, 0.25], [0.25, 0.75], [0, 0]])
     bank.update(torch.tensor([[0.0, 1.0]] * 3), 0.9)
-    np.testing.assert_allclose(bank.rows, [[0.675, 0.325], [0.27, 0.73], [0, 0.1]], atol=1e-6)
+    np.testing.assert_allclose(bank.rows, [[0.675, 0.325], [0.225, 0.775], [0, 0.1]], atol=1e-6)
     dine = LabelBank(torch.tensor([[0.6, 0.3, 0.1], [0.0, 0.0, 0.0]]), 0.9, top_only=True)
     np.testing.assert_allclose(dine.rows, [[0.6, 0.2, 0.2], [0, 0, 0]], atol=1e-6)
 
@@ -140,7 +142,7 @@ def test_settings_change_the_steps_per_batch(start, settings, steps):
 
 @pytest.mark.parametrize(
     ("preset", "expected"),
-    [("paper", {"bank", "prompt"}), ("w/o_b", {"prompt"}), ("w/o_v", {"bank"}), ("w/o_bv", set())],
+    [("full", {"bank", "prompt"}), ("w/o_b", {"prompt"}), ("w/o_v", {"bank"}), ("w/o_bv", set())],
 )
 def test_feedback_moves_the_bank_and_the_prompt_alone(start, preset, expected):
     learner, _, _ = start(preset=preset)

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -67,6 +68,13 @@ def test_labels_as_people_save_them(read, text):
         ("image,label_1,score_1,label_2,score_2\na/1.jpg,cat,.7,dog,.2\nb/2.jpg,dog,.6,fox,.3", SOFT),
         ("image,labels,scores\na/1.jpg,\"['cat', 'dog']\",\"[.7, .2]\"\nb/2.jpg,\"['dog', 'fox']\",\"[.6, .3]\"", SOFT),
         ("image,label,Confidence (%)\na/1.jpg,cat,70\nb/2.jpg,dog,60", TOP1),
+        ("image,label,confidence_score\na/1.jpg,cat,.7\nb/2.jpg,dog,.6", TOP1),
+        ("image,y_pred,max_prob\na/1.jpg,0,.7\nb/2.jpg,1,.6", TOP1),
+        ("image,label,cat_prob,dog_prob,fox_prob\na/1.jpg,cat,.7,.2,.1\nb/2.jpg,dog,.1,.6,.3", SOFT),
+        ("image,label,p_0,p_1,p_2\na/1.jpg,cat,.7,.2,.1\nb/2.jpg,dog,.1,.6,.3", SOFT),
+        ("image,labels,scores\na/1.jpg,['cat' 'dog'],[0.7 0.2]\nb/2.jpg,['dog' 'fox'],[0.6 0.3]", SOFT),
+        ("image,label,cat,dog,fox\na/1.jpg,cat,.7,.2,.1\nb/2.jpg,dog,,,", [SOFT[0], HARD[1]]),
+        ("image,cat,dog,fox\na/1.jpg,.7,.2,.1\nb/2.jpg,0,0,0", [SOFT[0], [0, 0, 0]]),
         ("a/1.jpg,cat,0.7\nb/2.jpg,dog,0.6", TOP1),
     ],
 )
@@ -124,6 +132,11 @@ def test_spreadsheets_and_parquet(tmp_path):
         (["cat", None], [[1, 0, 0], [0, 0, 0]]),
         (np.array(SOFT), SOFT),
         (np.array(HARD), HARD),
+        (HARD, HARD),
+        (np.array([[0, 2, 1], [1, 0, 2]]), HARD),
+        ([("b/2.jpg", "dog"), ("a/1.jpg", "cat")], HARD),
+        (pd.Series(["dog", "cat"], map(Path, NAMES[::-1])), HARD),
+        (pd.DataFrame({"image": NAMES, "label": ["cat", "dog"]}).to_dict(), HARD),
         (pd.DataFrame(SOFT, columns=CLASSES)[CLASSES[::-1]], SOFT),
     ],
 )
@@ -167,6 +180,11 @@ def test_classes_may_be_named_like_columns(read):
         ("image,cat,dog\na/1.jpg,.9,.1\nb/2.jpg,.5,high", "row 3: 'high'"),
         ("image,label,score\na/1.jpg,cat,.9\nb/2.jpg,dog,400", "row 3: the score 400"),
         ("image,cat,dog\na/1.jpg,.9,.1\nb/2.jpg,,.2", "row 3: the score for 'cat' is missing"),
+        ("image,label,score\n/x/a/1.jpg,cat,.4\n/y/a/1.jpg,dog,.5", "rows 2 and 3: conflicting"),
+        ("image,label,score\na/1.jpg,cat,.9\nb/2.jpg,cat,.9\na/1.jpg,dog,.8\nb/2.jpg,dog,.9", "rows 2 and 4: conf"),
+        ("image,label,score\na/1.jpg,cat,.9\nb/2.jpg,cat,-1\nc/3.jpg,dog,.8", "row 3: a score is below 0"),
+        ("image,guess,sureness,spread\na/1.jpg,cat,.9,.4", "unclear"),
+        ("image,label\nother/1.jpg,cat", "no answer matches"),
         ("image,cat,cat\na/1.jpg,.9,.1", "two columns named 'cat'"),
         ("image,label\nother.jpg,cat", "no answer matches"),
         ("image,label\n,cat\na/1.jpg,dog", "row 2: an answer has no image"),
@@ -176,7 +194,36 @@ def test_classes_may_be_named_like_columns(read):
 )
 def test_bad_files_are_refused_with_their_row(read, text, message):
     with pytest.raises(InputError, match=f"answers.csv.*{message}"):
-        read(text)
+        read(text, names=[*NAMES, "c/3.jpg"])
+
+
+@pytest.mark.parametrize(
+    ("text", "classes"),
+    [
+        ("image,label,confidence,k,p,a\na/1.jpg,k,.7,.7,.2,.1\nb/2.jpg,p,.6,.1,.6,.3", ["k", "p"]),
+        ("image,key,target,a\na/1.jpg,.7,.2,.1\nb/2.jpg,.1,.6,.3", ["key", "target"]),
+        ("image,label,a,b,c,latency_s\na/1.jpg,a,.7,.2,.1,1.5\nb/2.jpg,b,.1,.6,.3,2.5", ["a", "b"]),
+        ("image,entropy,a,b,c\na/1.jpg,.8,.7,.2,.1\nb/2.jpg,.9,.1,.6,.3", ["a", "b"]),
+        ("image,p_log,p_rock,p_sand\na/1.jpg,.7,.2,.1\nb/2.jpg,.1,.6,.3", ["log", "rock"]),
+    ],
+)
+def test_class_columns_are_told_from_others_without_a_class_list(read, text, classes):
+    answers = read(text, classes=None)
+    assert (list(answers.labels()), len(answers.classes)) == (classes, 3)
+    np.testing.assert_allclose(answers.probabilities.max(1), [0.7, 0.6], atol=1e-5)
+
+
+def test_scores_beside_an_unexplained_column_are_refused(read):
+    with pytest.raises(InputError, match="add up without 'blur'"):
+        read("image,a,b,blur\na/1.jpg,.7,.3,.8\nb/2.jpg,.1,.9,.5", classes=None)
+    with pytest.raises(InputError, match="row 2: the highest score is under 'latency_s'"):
+        read("image,label,a,b,latency_s\na/1.jpg,a,1.2,-3.1,4.5\nb/2.jpg,b,-1.1,2.2,0.5", classes=None)
+
+
+def test_a_class_table_with_an_index_column_is_refused(tmp_path):
+    (tmp_path / "classes.csv").write_text("id,name\n0,cat\n1,dog\n")
+    with pytest.raises(InputError, match="several columns"):
+        read_classes(tmp_path / "classes.csv")
 
 
 def test_labels_that_could_be_names_or_indices_are_refused(read):
@@ -230,8 +277,8 @@ def test_any_class_name_survives_a_csv_and_is_no_formula(tmp_path_factory, label
 @given(arrays(float, (2, 3), elements=st.floats(0.01, 1)), st.permutations(CLASSES))
 def test_column_order_never_matters_and_rows_sum_to_one(scores, order):
     table = pd.DataFrame(scores, NAMES, CLASSES)
-    rows = read_answers(table[order], NAMES).rows_for(NAMES)
-    np.testing.assert_allclose(rows, read_answers(table, NAMES).rows_for(NAMES), atol=1e-6)
+    rows = read_answers(table[order], NAMES, CLASSES).rows_for(NAMES)
+    np.testing.assert_allclose(rows, read_answers(table, NAMES, CLASSES).rows_for(NAMES), atol=1e-6)
     np.testing.assert_allclose(rows.sum(1), 1, atol=1e-5)
     assert (rows[[0, 1], scores.argmax(1)] == rows.max(1)).all()
 

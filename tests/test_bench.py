@@ -28,7 +28,7 @@ def test_methods_are_scored_beside_both_teachers(bench, tiny, case):
 
 def test_a_sweep_has_curves_and_only_a_changed_setting_runs_again(bench, tiny, swatches, monkeypatch):
     settings = {"backbone": tiny["timm"], "epochs": 2}
-    first = bench(["aem"], settings, sweep={"preset": ["paper", "l1"]})
+    first = bench(["aem"], settings, sweep={"preset": ["full", "l1"]})
     curves = pd.read_csv(swatches / "out/curves.csv")
     assert set(curves["output"]) == {"model", "head1", "head2", "mean", "bank", "teacher"}
     assert list(curves.query("output == 'head2' and epoch == 2")["accuracy"]) == pytest.approx(
@@ -40,7 +40,7 @@ def test_a_sweep_has_curves_and_only_a_changed_setting_runs_again(bench, tiny, s
     monkeypatch.setattr(
         runner, "adapt", lambda *a, **options: calls.append(options["preset"]) or outgrow.adapt(*a, **options)
     )
-    bench(["aem"], settings, sweep={"preset": ["paper", "kl"]})
+    bench(["aem"], settings, sweep={"preset": ["full", "kl"]})
     assert calls == ["kl"]
 
 

@@ -40,3 +40,13 @@ def test_truth_in_another_vocabulary_is_an_error_and_not_zero():
     with pytest.raises(outgrow.InputError, match="--classes"):
         outgrow.evaluate({"1.jpg": "cat", "2.jpg": "dog"}, {"1.jpg": 0, "2.jpg": 1})
     assert outgrow.evaluate({"1.jpg": "cat"}, {"1.jpg": 0}, classes=["cat", "dog"]).model.accuracy == 100
+
+
+def test_truth_comes_from_the_class_folder_and_never_from_a_prediction_column(tmp_path):
+    labels = {"cat/day1/a.jpg": "cat", "dog/day1/b.jpg": "dog", "dog/c.jpg": "dog"}
+    for name in labels:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert outgrow.evaluate(labels, tmp_path).model.accuracy == 100
+    truth = pd.DataFrame({"image": list(labels), "prediction": labels.values(), "class": ["dog", "cat", "cat"]})
+    assert outgrow.evaluate(labels, truth).model.accuracy == 0

@@ -65,7 +65,10 @@ def test_nothing_is_lost_silently(adapt, swatches):
 def test_a_rerun_keeps_what_a_person_added(adapt, swatches):
     adapt(out=swatches / "run")
     (swatches / "run/labels.csv").write_text("mine")
+    (swatches / "run/predictions.csv").write_text("corrected by hand")
     adapt(method="zero-shot", out=swatches / "run")
+    adapt(method="zero-shot", out=swatches / "run")
+    assert [path.read_text() for path in swatches.glob("run/predictions.edited*")] == ["corrected by hand"]
     assert (swatches / "run/labels.csv").read_text() == "mine"
     assert outgrow.load_run(swatches / "run").method == "zero-shot"
     assert not (swatches / "run.partial").exists()
@@ -84,7 +87,7 @@ def test_a_run_killed_while_being_replaced_loses_nothing(adapt, swatches, monkey
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Path, "rename", dying)
-        patch.setattr(Destination, "__exit__", lambda self, *_: (self._recover(), None)[1] if renames == 2 else None)
+        patch.setattr(Destination, "__exit__", lambda self, *_: self._recover() if renames == 2 else None)  # no tidying
         destination = Destination(swatches / "run")
         with destination:
             destination.publish(run)
@@ -131,10 +134,12 @@ def test_a_stored_run_of_format_1_opens_whole():
     assert run.model.encoders[1].preprocessing.resize == 256
 
 
-def test_predict_never_overwrites_part_of_a_run(adapt, swatches):
+def test_predict_never_overwrites_a_run_or_the_answers(adapt, swatches):
     adapt(out=swatches / "run")
     with pytest.raises(InputError, match="part of a run"):
         outgrow.predict(swatches / "run", NEW, out=swatches / "run/predictions.csv")
+    with pytest.raises(InputError, match="not written by predict"):
+        outgrow.predict(swatches / "run", NEW, out=swatches / "answers.csv")
 
 
 def test_a_class_named_like_a_column_keeps_its_scores(adapt, swatches):

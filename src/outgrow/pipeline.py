@@ -51,8 +51,8 @@ def adapt(
 ) -> Run:
     """Correct a black box's `predictions` for `images`, and fit a model that classifies new images without it.
 
-    The method's own settings go in `settings`, or as keywords. With `out`, the run is also saved there, and training resumes from its last
-    checkpoint. `watch` sees a gradient method's outputs after each epoch.
+    The method's own settings go in `settings`, or as keywords. With `out`, the run is also saved there, and training
+    resumes from its last checkpoint. `watch` sees a gradient method's outputs after each epoch.
     """
     seconds: dict[str, float] = {}
 
@@ -77,7 +77,8 @@ def adapt(
             readable, features = Embedder(encoders, chosen)(task.images)
             task = task.restricted_to(readable)
         with stage("fit"):
-            inputs = Inputs(task, encoders, features, text, chosen, seed, destination and destination.workspace, watch)
+            workspace = destination.workspace if destination else None
+            inputs = Inputs(task, encoders, features, text, chosen, seed, workspace, watch)
             outcome = learner.fit(inputs)
 
         recorded = {key: str(value) if isinstance(value, Path) else value for key, value in asdict(learner).items()}
@@ -133,6 +134,8 @@ def _prepare_output(path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}. Change --out.") from error
+    if path.exists() and path.stat().st_size and not path.read_bytes().startswith(b"image,label,confidence"):
+        raise InputError(f"{path} exists and was not written by predict, so it is left alone. Change --out.")
 
 
 def _evidence(inputs: Inputs, outcome: Outcome) -> pd.DataFrame:

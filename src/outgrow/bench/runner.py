@@ -131,8 +131,8 @@ class Trial:
             _write_json(kept, curves)
 
         answers = self.answers.reindex(originals).set_axis(draw.adapt_on.names)
-        options = {"classes": self.task.classes, "method": variant.method, "seed": self.seed, "watch": watch}
-        run = adapt(draw.adapt_on, answers, out=self.out / "runs" / key, **options, **variant.settings)
+        options = {"classes": self.task.classes, "method": variant.method, "seed": self.seed, **variant.settings}
+        run = adapt(draw.adapt_on, answers, out=self.out / "runs" / key, watch=watch, **options)
         labels = run.predictions["label"] if draw.predict_on is None else run.model.predict(draw.predict_on)
         return {**self._measure(draw, np.asarray(labels)), "seconds": time.perf_counter() - started, "curves": curves}
 

@@ -105,7 +105,7 @@ def bench(
 ) -> None:
     """Score methods on a labelled dataset, beside the black box, zero-shot and the published figures."""
     sweeps = {name: values.split(",") for name, values in parse_settings(sweep).items()}
-    options = {"tasks": task, "case": case, "soft": soft, "seed": seed, "sweep": sweeps, "out": out}
+    options: dict[str, Any] = {"tasks": task, "case": case, "soft": soft, "seed": seed, "sweep": sweeps, "out": out}
     results = outgrow.benchmark(
         dataset, root, method or ["consensus"], **options, settings=parse_settings(settings, train)
     )

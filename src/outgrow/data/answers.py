@@ -4,20 +4,22 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from outgrow.data import columns
+from outgrow.data.class_columns import Wide
 from outgrow.data.classes import classes_among, match_labels
-from outgrow.data.layouts import Listed, Wide, read_layout
+from outgrow.data.gather import gather_listed, gather_wide
+from outgrow.data.layouts import Listed, read_layout
 from outgrow.data.references import match_references
-from outgrow.data.scores import ROUNDING, to_probabilities
+from outgrow.data.scores import to_probabilities
 from outgrow.data.tables import cell_text, from_frame, from_json, read_table
 from outgrow.errors import InputError, some
 
-AnswersLike = str | os.PathLike[str] | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
+AnswersLike: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 
 
 class Table(NamedTuple):
@@ -75,9 +77,11 @@ def read_answers(
     classes = classes or classes_among(labels if isinstance(layout, Wide) else layout.entries["label"])
     numbers = match_labels(labels, classes, source)
 
-    gather = _gather_wide if isinstance(layout, Wide) else _gather_listed
     firsts = images.drop_duplicates()
-    scores, bare = gather(layout, images, numbers, len(classes), source)  # type: ignore[arg-type]
+    if isinstance(layout, Wide):
+        scores, bare = gather_wide(layout, images, numbers, len(classes), source), np.zeros(len(firsts), bool)
+    else:
+        scores, bare = gather_listed(layout, images, references, numbers, len(classes), source)
     probabilities = np.nan_to_num(scores).astype(np.float32)
     if not bare.all():
         probabilities[~bare] = to_probabilities(scores[~bare], layout.score_heading, firsts.index[~bare], source)
@@ -96,20 +100,21 @@ def as_table(answers: AnswersLike, title: str) -> Table:
     if not isinstance(answers, Iterable):
         raise InputError(f"{title} cannot be a {type(answers).__name__}. Give a file, DataFrame, dict, list or array.")
     if not isinstance(answers, Mapping):
-        if (
-            isinstance(answers, np.ndarray)
-            and answers.ndim == 2
-            and answers.shape[1] > 1
-            and answers.dtype.kind in "biu"
-        ):
-            answers = answers.astype(float)  # one-hot rows, which would otherwise read as ranked indices
+        if isinstance(answers, np.ndarray) and answers.shape[1:] > (1,) and np.isin(answers, (0, 1)).all():
+            answers = answers.astype(float)  # one-hot rows
         answers = answers.tolist() if hasattr(answers, "tolist") else list(answers)
-        if not any(isinstance(item, Mapping) and columns.find(map(str, item), columns.IMAGE) for item in answers):
+        if not any(map(_names_its_image, answers)):
             return Table(title, from_frame(pd.DataFrame({"label": pd.Series(answers, dtype=object)})))
     try:
         return Table(title, from_json(answers))
     except ValueError as error:
         raise InputError(f"{title} cannot be read: {error}.") from error
+
+
+def _names_its_image(answer: Any) -> bool:
+    if isinstance(answer, Mapping):
+        return columns.find(map(str, answer), columns.IMAGE) is not None
+    return isinstance(answer, list | tuple) and len(answer) > 1 and columns.is_file_name(answer[0])
 
 
 def _split_references(table: pd.DataFrame, order: Sequence[str] | None, source: str) -> tuple[pd.Series, pd.DataFrame]:
@@ -137,67 +142,3 @@ def _first_rows(values: Iterable[str], rows: Iterable[int]) -> dict[str, int]:
     for value, row in zip(values, rows, strict=True):
         first.setdefault(value, row)
     return first
-
-
-def _gather_wide(
-    layout: Wide, images: pd.Series, numbers: Mapping[str, int], count: int, source: str
-) -> tuple[np.ndarray, np.ndarray]:
-    """Scores, (distinct images, classes) with NaN where not given, and which rows are bare labels."""
-    places = [numbers[name] for name in layout.scores.columns]
-    if len(set(places)) < len(places):
-        twins = [name for name in layout.scores.columns if places.count(numbers[name]) > 1]
-        raise InputError(f"{source}: the columns {some(twins)} name one class. Delete one, or list both in --classes.")
-    table = layout.scores.loc[images.index]
-    if 0 < (gaps := table.isna().any(axis=1)).sum() <= len(table) / 2 and table[gaps].isna().sum(axis=1).max() == 1:
-        row = gaps.idxmax()
-        raise InputError(
-            f"{source}, row {row}: the score for {table.loc[row].isna().idxmax()!r} is missing, where other rows have "
-            "every class's. Fill it in, or delete the row."
-        )
-    if (repeats := images.duplicated(keep=False)).any():
-        distinct = table[repeats].set_index(images[repeats].rename(None), drop=False).reset_index(names="\0")
-        distinct = distinct.set_axis(images.index[repeats]).drop_duplicates()
-        _refuse_conflicts(distinct["\0"].to_frame("image").assign(row=distinct.index), ["image"], source)
-    scores = np.full((images.nunique(), count), np.nan)
-    scores[:, places] = table[~images.duplicated()].to_numpy()
-    return scores, np.zeros(len(scores), bool)
-
-
-def _gather_listed(
-    layout: Listed, images: pd.Series, numbers: Mapping[str, int], count: int, source: str
-) -> tuple[np.ndarray, np.ndarray]:
-    entries = layout.entries.assign(image=layout.entries["row"].map(images), label=layout.entries["label"].map(numbers))
-    entries = entries.dropna(subset="image")
-    bare = entries["score"].isna().groupby(entries["image"]).transform("any")
-    # Without scores, only an image's first choice counts.
-    entries = entries[~bare | (entries["rank"] == entries["rank"].groupby(entries["image"]).transform("min"))]
-    unscored = entries[bare[entries.index]].drop_duplicates(["image", "label"])
-    scored = entries[~bare[entries.index]].drop_duplicates(["image", "label", "score"])
-    _refuse_conflicts(unscored, ["image"], source)
-    _refuse_conflicts(scored, ["image", "label"], source)
-    _refuse_conflicts(_rival_answers(scored), ["image"], source)
-
-    names = pd.Index(images.unique())
-    scores = np.full((len(names), count), np.nan)
-    scores[names.get_indexer(unscored["image"]), unscored["label"]] = 1
-    scores[names.get_indexer(scored["image"]), scored["label"]] = scored["score"]
-    return scores, names.isin(unscored["image"])
-
-
-def _rival_answers(scored: pd.DataFrame) -> pd.DataFrame:
-    """In a file of one row per image, a second row is a runner-up only if the scores can both be true."""
-    groups = scored.groupby("image")
-    if scored.empty or groups["row"].nunique().median() > 1.5:
-        return scored[:0]
-    whole = 100 if scored["score"].max() > 1.001 else 1
-    return scored[groups["score"].transform("sum") > whole * (1 + ROUNDING)].drop_duplicates("row")
-
-
-def _refuse_conflicts(entries: pd.DataFrame, key: list[str], source: str) -> None:
-    clashes = entries[entries.duplicated(key, keep=False)].sort_values([*key, "row"])
-    if len(clashes):
-        first, second = clashes.iloc[0], clashes.iloc[1]
-        raise InputError(
-            f"{source}, rows {first['row']} and {second['row']}: conflicting answers for {first['image']!r}. "
-            "Keep one of them."
-        )

@@ -30,14 +30,23 @@ def fold(name: str) -> str:
 def read_classes(classes: Lines) -> list[str]:
     """One class per line, in the black box's index order."""
     source, lines = _lines(classes, "The class list")
-    if lines and source.lower().endswith((".csv", ".tsv")) and columns.plain(lines[0][1]) in columns.LABEL:
-        lines = lines[1:]
+    if source.lower().endswith((".csv", ".tsv")):
+        lines = [(row, _only_cell(line, row, source)) for row, line in lines]
+        lines = lines[1:] if lines and columns.plain(lines[0][1]) in columns.LABEL else lines
     first_rows: dict[str, int] = {}
     for row, name in lines:
         if first_rows.setdefault(name, row) != row:
             raise InputError(f"{source}, rows {first_rows[name]} and {row}: {name!r} is listed twice. Rename one.")
     check_count(list(first_rows), source, "List each class on a line of its own.")
     return list(first_rows)
+
+
+def _only_cell(line: str, row: int, source: str) -> str:
+    if len(line) > 1 and line[0] == line[-1] == '"' and '"' not in line[1:-1]:
+        return line[1:-1]
+    if re.search(r"[,;\t]", line):
+        raise InputError(f"{source}, row {row}: {line!r} has several columns. Keep the names alone, in index order.")
+    return line
 
 
 def check_count(classes: Sequence[str], source: str, remedy: str) -> None:
@@ -111,6 +120,7 @@ def _read_prompts(prompts: Lines) -> list[str]:
 
 
 def _read_descriptions(descriptions: Descriptions, classes: Sequence[str]) -> dict[int, list[str]]:
+    rows: list[Any]  # row number, class, and a text or several
     if isinstance(descriptions, Mapping):
         source, rows = "The descriptions", [(row, *item) for row, item in enumerate(descriptions.items(), 1)]
     else:

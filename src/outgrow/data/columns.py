@@ -10,8 +10,12 @@ IMAGE = (
     *("imagefilename", "img", "imgpath", "images", "files", "photo", "picture", "imageurl", "url", "uri", "imageid"),
 )
 WEAK_IMAGE = ("id", "name", "key", "")  # may as well be a row's number or a class's name
+PREDICTION = (
+    *("prediction", "predictedlabel", "predictedclass", "predictedcategory", "predlabel", "predclass", "predicted"),
+    *("pred", "ypred", "predidx", "predindex"),
+)
 LABEL = (
-    *("prediction", "predictedlabel", "predictedclass", "predlabel", "predclass", "predicted", "pred"),
+    *PREDICTION,
     *("label", "classname", "labelname", "class", "category", "tagname", "tag", "answer", "top1", "output"),
     *("predictions", "labels", "classes", "tags", "topk", "top3", "top5", "results", "result"),
     *("classid", "classindex", "classidx", "labelid", "labelindex", "name", "description"),
@@ -20,11 +24,14 @@ TRUE_LABEL = ("truelabel", "trueclass", "truth", "groundtruth", "true", "actual"
 SCORE = (
     *("probabilities", "probs", "scores", "confidences", "logits"),
     *("score", "confidence", "probability", "prob", "proba", "conf", "percent", "percentage", "logit", "logprob", "p"),
+    *("confidencescore", "maxprob", "maxscore", "topscore", "top1score", "predscore", "predictionscore"),
 )
 RANK = ("rank", "k", "position")
-BOOKKEEPING = ("index", "idx", "row", "unnamed0", "width", "height", "size", "bytes", "time", "timestamp", "latency")
+BOOKKEEPING = (
+    *("index", "idx", "row", "unnamed0", "width", "height", "size", "bytes", "time", "timestamp", "latency"),
+    *("entropy", "margin"),
+)
 
-SCORE_PREFIX = re.compile(r"(?i)(p|pr|probs?|proba|probability|scores?|conf|confidence|logits?)[_ .:-]+(?=.)")
 _FILE_NAME = re.compile(r"(?i).\.(jpe?g|jfif|png|webp|tiff?|bmp|gif|heic|avif)$")
 
 

@@ -62,5 +62,5 @@ def _to_eight_bits(pixels: np.ndarray) -> np.ndarray:
     values -= min(values.min(), 0)
     # A type says little of the range in use: sensors put 12 bits in 16, and floats run to 1 or to 255.
     peak = values.max()
-    white = next((limit for limit in (1, 255, 4095, 65535) if peak <= limit), peak)
-    return np.rint(values * (255 / white)).astype(np.uint8)
+    white = 1 if peak <= 1 else 2 ** max(int(peak).bit_length(), 8) - 1
+    return np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8)

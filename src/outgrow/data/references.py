@@ -15,7 +15,7 @@ def match_references(first_rows: Mapping[str, int], names: Sequence[str], source
     """The name that each reference means. References to images that are not here are left out.
 
     A reference and a name match when one path is the tail of the other, so that `mug/1.jpg` never finds `pen/1.jpg`.
-    The longest such tail wins. Only when nothing at all matches that way are bare file names compared.
+    The longest such tail wins.
     """
     present = set(names)
     matches = {reference: reference for reference in first_rows if reference in present}
@@ -29,10 +29,6 @@ def match_references(first_rows: Mapping[str, int], names: Sequence[str], source
         for reference, row in first_rows.items():
             if reference not in matches and reference not in found and (hits := index.find(spell(reference))):
                 found[reference] = _only(hits, reference, row, source)
-    if not matches and not found:
-        index = _Index(names, spell := lambda text: _parts(text.casefold())[-1:])
-        unique = {reference: hits for reference in first_rows if (hits := index.find(spell(reference)))}
-        return {reference: _only(hits, reference, first_rows[reference], source) for reference, hits in unique.items()}
 
     # `old/1.jpg` is some other image when the file also speaks of `1.jpg` itself.
     return matches | {

@@ -1,5 +1,7 @@
 """From scores on whatever scale a black box uses to probabilities."""
 
+import re
+
 import numpy as np
 
 from outgrow.arrays import softmax
@@ -11,6 +13,12 @@ ROUNDING = 0.03  # how far a sum of rounded probabilities may miss 1
 def to_probabilities(scores: np.ndarray, heading: str, rows: np.ndarray, source: str) -> np.ndarray:
     """(images, classes), from scores that are NaN for the classes that an answer leaves out."""
     given = ~np.isnan(scores)
+    negative = (scores < 0).any(1)
+    if 0 < negative.mean() < 0.5 and np.nanmax(scores) <= 1:
+        raise InputError(
+            f"{source}, row {rows[negative.argmax()]}: a score is below 0, where the others are probabilities. "
+            "Leave a failed call's scores empty."
+        )
     if _are_logarithms(scores, heading):
         values = np.where(given, scores, -np.inf).clip(-1e30)
         # A few log-probabilities say how much they leave over. Logits do not, so they share everything out.
@@ -30,10 +38,12 @@ def to_probabilities(scores: np.ndarray, heading: str, rows: np.ndarray, source:
 
 
 def _are_logarithms(scores: np.ndarray, heading: str) -> bool:
-    if "log" in heading.casefold() or (scores < 0).any():
+    if re.search(r"(?i)logit|log.?p", heading) or (scores < 0).any():
         return True
-    # A score for every class, above 1 yet not adding up to 100, is a logit, unless it is too large for one.
-    peak, total = np.median(scores.max(1)), np.median(scores.sum(1))
+    if re.search(r"(?i)%|percent", heading) or np.median((~np.isnan(scores)).sum(1)) < 2:
+        return False
+    # Several scores above 1 that do not add up to 100 are logits, unless they are too large for that.
+    peak, total = np.median(np.nanmax(scores, 1)), np.median(np.nansum(scores, 1))
     return bool(1.001 < peak < 50 and abs(total / 100 - 1) > ROUNDING)
 
 

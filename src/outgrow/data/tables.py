@@ -80,7 +80,7 @@ def cell_text(value: Any) -> str:
 
 
 def from_frame(frame: pd.DataFrame) -> pd.DataFrame:
-    if frame.index.name is not None or pd.api.types.is_string_dtype(frame.index):
+    if frame.index.name is not None or not pd.api.types.is_numeric_dtype(frame.index):
         name = frame.index.name or "image"
         frame = frame.reset_index(
             names=name, drop=name in frame.columns or columns.image_column_name(frame) is not None
@@ -89,14 +89,14 @@ def from_frame(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def from_json(document: Any) -> pd.DataFrame:
-    """A list of records, alone or under one key; a list for each column; or a mapping from image to answer."""
+    """A list of records, alone or under one key; a mapping of columns; or a mapping from image to answer."""
     if isinstance(document, Mapping):
         lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
         tables = [rows for rows in lists.values() if isinstance(rows[0], Mapping) and _names_an_image(rows[0])]
         if len(tables) == 1:
             document = tables[0]
-        elif _names_an_image(lists):
-            return from_frame(pd.DataFrame(lists))
+        elif _names_an_image(key for key, value in document.items() if isinstance(value, list | Mapping)):
+            return from_frame(pd.DataFrame(dict(document)).reset_index(drop=True))
         else:
             document = [document] if _names_an_image(document) else [_record(*item) for item in document.items()]
     if not isinstance(document, list):
@@ -135,7 +135,7 @@ def _from_json_lines(path: Path) -> pd.DataFrame:
 def _from_records(records: Iterable[tuple[int, Any]]) -> pd.DataFrame:
     rows = {}
     for number, record in records:
-        if isinstance(record, list) and len(record) in (2, 3):
+        if isinstance(record, list | tuple) and len(record) in (2, 3):
             record = dict(zip(("image", "label", "score"), record, strict=False))
         if not isinstance(record, Mapping):
             raise ValueError(f'row {number} is not a record such as {{"image": "a.jpg", "label": "cat"}}')

@@ -21,7 +21,7 @@ class Task:
 
     @property
     def answered(self) -> np.ndarray:
-        return self.answers.any(1)
+        return self.answers.sum(1) > 0
 
     def restricted_to(self, images: Images) -> "Task":
         kept = set(images.names)

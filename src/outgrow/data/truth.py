@@ -30,16 +30,19 @@ def read_scored(labels: AnswersLike, classes: list[str] | None) -> pd.DataFrame:
 
 def read_truth(truth: AnswersLike, scored: pd.DataFrame, classes: list[str] | None) -> pd.Series:
     """The true class of each image of `scored` that has one, spelt as in `scored`."""
-    names = list(scored.index)
+    names, known = list(scored.index), classes or list(scored.stack().dropna().unique())
     if isinstance(truth, str | os.PathLike) and Path(truth).is_dir():
-        source, labels = str(truth), _folder_labels(Path(truth), names)
+        source, labels = str(truth), _folder_labels(Path(truth), names, known)
     else:
         source, table = as_table(truth, "The true labels")
-        image, true = columns.image_column_name(table), columns.find(table.columns, (*columns.TRUE_LABEL, "label"))
+        plain_labels = [name for name in columns.LABEL if name not in columns.PREDICTION]
+        image, true = (
+            columns.image_column_name(table),
+            columns.find(table.columns, (*columns.TRUE_LABEL, *plain_labels)),
+        )
         table = table[[image, true]] if image and true else table
         labels = read_answers(Table(source, table), names, classes, ordered=True).labels()
 
-    known = classes or list(scored.stack().dropna().unique())
     distinct = list(labels.unique())
     numbers = match_labels(dict.fromkeys(distinct, 1), known, source) if classes else by_name(distinct, known)
     if not numbers:
@@ -50,8 +53,8 @@ def read_truth(truth: AnswersLike, scored: pd.DataFrame, classes: list[str] | No
     return labels.map(lambda label: known[numbers[label]] if label in numbers else label)
 
 
-def _folder_labels(folder: Path, names: Sequence[str]) -> pd.Series:
-    """An image's class is the folder that holds it."""
+def _folder_labels(folder: Path, names: Sequence[str], known: Sequence[str]) -> pd.Series:
+    """An image's class is the nearest folder above it that is named for one, or else the folder that holds it."""
     files = [name for name in list_files(folder) if "/" in name]
     matches = match_references({name: row for row, name in enumerate(names, 2)}, files, "The labels")
     if not matches:
@@ -59,4 +62,6 @@ def _folder_labels(folder: Path, names: Sequence[str]) -> pd.Series:
             f"{folder} has none of the images ({some(names, 2)}) in a folder named for its class. "
             "Give a folder with one subfolder per class, or a file of image and label."
         )
-    return pd.Series({name: PurePosixPath(file).parent.name for name, file in matches.items()})
+    folders = {name: PurePosixPath(file).parts[-2::-1] for name, file in matches.items()}
+    named = by_name({part for parts in folders.values() for part in parts}, known)
+    return pd.Series({name: next((p for p in parts if p in named), parts[0]) for name, parts in folders.items()})

@@ -44,7 +44,7 @@ class Aem(GradientMethod):
 
     HEADS: ClassVar[int] = 2
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
-        "paper": {},
+        "paper": {"train": "all"},
         "authors": {
             "train": "all",
             "epochs": 50,
@@ -55,6 +55,7 @@ class Aem(GradientMethod):
             "prompt_rate_relative": False,
             "teacher_on_crops": True,
         },
+        "full": {},  # no part left out, for sweeps over the ablations that follow
         "w/o_b": {"label_update": False},
         "w/o_v": {"prompt_update": False},
         "w/o_bv": {"label_update": False, "prompt_update": False},

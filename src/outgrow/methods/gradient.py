@@ -47,8 +47,11 @@ class GradientMethod(Training, Method):
         return Outcome(model, probabilities.cpu().numpy(), history=pd.DataFrame(history))
 
     def prepare(self, inputs: Inputs) -> Loop:
-        accelerator = Accelerator(cpu=inputs.device.name == "cpu")
-        device, task, encoder = accelerator.device, inputs.task, find_backbone(self.backbone)
+        accelerator, task, encoder = Accelerator(), inputs.task, find_backbone(self.backbone)
+        # Accelerate chooses once for the whole process, so --device cpu must go around it.
+        device = (
+            accelerator.device if accelerator.device.type == inputs.device.name else torch.device(inputs.device.name)
+        )
         reseed(inputs.seed)
         backbone: nn.Module
         feed: Feed

@@ -41,11 +41,11 @@ class Model:
         """The class of each column of `predict_proba`."""
         return np.array(self.classes, dtype=object)
 
-    def predict(self, images: ImagesLike) -> np.ndarray:
+    def predict(self, images: ImagesLike | Images) -> np.ndarray:
         """A class name for each image, in the order given, or in order of name for a folder."""
         return self.classes_[self.predict_proba(images).argmax(1)]
 
-    def predict_proba(self, images: ImagesLike) -> np.ndarray:
+    def predict_proba(self, images: ImagesLike | Images) -> np.ndarray:
         """(images, classes). An unreadable image is an error here, since leaving it out would shift the rows."""
         read, probabilities = self.classify(read_images(images))
         for name, reason in read.skipped.items():

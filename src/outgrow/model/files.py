@@ -1,5 +1,6 @@
 """The files of a run, and their format. Every format ever released must keep loading here."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any, Literal
@@ -41,6 +42,7 @@ class ModelCard(BaseModel):
     classes: list[str]
     encoders: list[EncoderCard]
     unit_features: bool
+    predictions_sha256: str  # tells whether a person has edited predictions.csv since
 
 
 def is_run(folder: Path) -> bool:
@@ -50,20 +52,32 @@ def is_run(folder: Path) -> bool:
         return False
 
 
+def predictions_edited(folder: Path) -> bool:
+    if not (folder / "predictions.csv").exists():
+        return False
+    stored = json.loads((folder / "model.json").read_bytes()) if is_run(folder) else {}
+    return bool(stored.get("predictions_sha256") != _predictions_digest(folder))
+
+
+def _predictions_digest(folder: Path) -> str:
+    return hashlib.sha256((folder / "predictions.csv").read_bytes()).hexdigest()
+
+
 def write_run(run: Run, folder: Path) -> None:
     model = run.model
+    write_csv(run.predictions, folder / "predictions.csv")
     card = ModelCard(
         method=run.method,
         settings=run.settings,
         classes=model.classes,
         encoders=[EncoderCard(**vars(encoder), precision=run.precision) for encoder in model.encoders],
         unit_features=model.head.unit_features,
+        predictions_sha256=_predictions_digest(folder),
     )
     tensors = {"head.weight": model.head.weight, "head.bias": model.head.bias}
     for number, encoder in enumerate(model.encoders):
         tensors |= {f"encoders.{number}.{name}": value for name, value in encoder.tuned.items()}
 
-    write_csv(run.predictions, folder / "predictions.csv")
     if run.history is not None:
         write_csv(run.history, folder / "history.csv")
     run.evidence.to_parquet(folder / "evidence.parquet", index=False)

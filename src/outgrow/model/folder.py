@@ -3,15 +3,17 @@
 import os
 import shutil
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock, Timeout
 
+from outgrow import progress
 from outgrow.encoders.devices import find_device
 from outgrow.errors import InputError
 from outgrow.model.classifier import Model
-from outgrow.model.files import FILES, is_run, read_model, read_run, write_run
+from outgrow.model.files import FILES, is_run, predictions_edited, read_model, read_run, write_run
 from outgrow.model.run import Run
 
 
@@ -31,6 +33,8 @@ class Destination:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self._refuse_other_content()
+        if os.path.ismount(self.folder):
+            raise InputError(f"{self.folder} is a mount point, which cannot be replaced. Give --out a subfolder.")
         self.partial = self.folder.with_name(f"{self.folder.name}.partial")
         self.workspace = self.partial / "work"  # for checkpoints; outlives a failure
         self._new, self._old, self._marker = self.partial / "new", self.partial / "old", self.partial / "outgrow"
@@ -63,13 +67,19 @@ class Destination:
         if self.folder.exists():
             self.folder.rename(self._old)
         self._new.rename(self.folder)
-        shutil.rmtree(self.workspace, ignore_errors=True)
+        if run.history is not None:  # a quick run of another method leaves a killed one's checkpoint alone
+            shutil.rmtree(self.workspace, ignore_errors=True)
 
     def _recover(self) -> None:
         """Finish or undo a swap. It is safe to be killed at any point of this, and to run it again."""
         if self._old.exists() and not self.folder.exists():
             self._old.rename(self.folder)
         if self._old.exists():
+            if predictions_edited(self._old):
+                names = (f"predictions.edited-{number}.csv" for number in count(1))
+                name = next(n for n in names if not (self._old / n).exists() and not (self.folder / n).exists())
+                (self._old / "predictions.csv").rename(self._old / name)
+                progress.say(f"The earlier predictions.csv had been edited, and is kept as {self.folder / name}")
             for path in self._old.iterdir():
                 if path.name not in FILES:
                     if (self.folder / path.name).exists():

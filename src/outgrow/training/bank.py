@@ -18,7 +18,8 @@ class LabelBank(nn.Module):
         rows = answers
         if top_only:
             rows = ((1 - top) / (classes - 1)).repeat(1, classes).scatter(1, labels, top) * (top > 0)
-        bare = (answers > 0).sum(1, keepdim=True) == 1
+        # Judged over the whole file: among real scores, a 1.0 is the surest answer and not a bare one.
+        bare = (top > 0) & ((top == 0) | (top > 0.9999)).all()
         self.register_buffer(
             "rows", torch.where(bare, hard_confidence * answers + (1 - hard_confidence) / classes, rows)
         )

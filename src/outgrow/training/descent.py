@@ -29,7 +29,7 @@ class Descent:
             momentum=MOMENTUM,
             weight_decay=weight_decay,
             nesterov=True,
-            fused=accelerator.device.type != "mps",
+            fused=not self.parameters[0].is_mps,
         )
         self.reset()
 

@@ -1,6 +1,8 @@
 """What the student is fed: augmented pixels, or the frozen layers' stored output for a few fixed crops."""
 
+import shutil
 import tempfile
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +14,9 @@ from torch import Tensor
 from outgrow import progress
 from outgrow.data.decode import UnreadableImage, decode
 from outgrow.data.images import Images
+from outgrow.encoders.cache import cache_folder
 from outgrow.encoders.preprocessing import Preprocessing
-from outgrow.errors import InputError
+from outgrow.errors import InputError, OutgrowError
 from outgrow.parallel import cores, stream
 from outgrow.training.backbone import Backbone
 
@@ -46,6 +49,13 @@ class Feed(ABC):
 
     def finish(self, loaded: Tensor) -> Tensor:
         return loaded.to(self.device)
+
+    def prepare(self) -> None:  # noqa: B027
+        """Do the frozen work that every epoch reuses."""
+
+    def rehearse(self, size: int) -> tuple[Batch, float]:
+        """A batch that needs no preparing, and the seconds that preparing will take."""
+        return next(self.batches([(np.arange(size) % self.count, None)])), 0.0
 
     def shuffled(self, batch_size: int, random: np.random.Generator) -> Iterator[Batch]:
         """One epoch. The batches are of nearly equal size, so the last is never a single image."""
@@ -114,8 +124,24 @@ class ActivationFeed(Feed):
     def __init__(self, source: PixelFeed, crops: int, sample: Tensor) -> None:
         super().__init__(source.count, source.device)
         self.type, self.shape = sample.dtype, sample.shape[1:]
-        with tempfile.TemporaryFile() as file:  # has no name, so even a killed run leaves nothing behind
+        self.source = source
+        folder, needed = cache_folder(), crops * self.count * sample.nbytes
+        if shutil.disk_usage(folder).free < 1.1 * needed:  # a full disk under a memory map kills without a word
+            raise OutgrowError(
+                f"--train top needs {needed / 1e9:.1f} GB free in {folder}. Make room, move it with OUTGROW_CACHE, "
+                "or use --set crops=1."
+            )
+        with tempfile.TemporaryFile(dir=folder) as file:  # has no name, so even a killed run leaves nothing behind
             self.store = np.memmap(file, np.uint8, "w+", shape=(crops, self.count, sample.nbytes))
+
+    def rehearse(self, size: int) -> tuple[Batch, float]:
+        self.source.rehearse(size)  # the first call compiles kernels
+        started = time.perf_counter()
+        batch, _ = self.source.rehearse(size)
+        return batch, (time.perf_counter() - started) / size * self.count * len(self.store)
+
+    def prepare(self) -> None:
+        source, crops = self.source, len(self.store)
         chunks = np.array_split(np.arange(self.count), -(-self.count // _CHUNK))
         with progress.bar("Running the frozen stages", crops * self.count) as advance:
             for number, crop in enumerate(fixed_crops(source.centre, crops)):

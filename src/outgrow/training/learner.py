@@ -14,7 +14,7 @@ from outgrow.training.student import Student
 
 
 class Learner(nn.Module, ABC):
-    """All that changes in training must be a parameter, a buffer or a `Descent` of this module: that is a checkpoint."""
+    """A checkpoint holds this module's parameters, buffers and `Descent`s. Nothing else may change in training."""
 
     epochs: int
     predicting_heads: Sequence[int] = (0,)  # the result is the mean of these

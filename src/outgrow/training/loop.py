@@ -44,11 +44,12 @@ class Loop:
             history = read_checkpoint(self.checkpoint, self.learner.state())
             progress.say(f"Resuming after epoch {len(history)}")
         epochs = range(len(history) + 1, self.learner.epochs + 1)
-        result = self._result(self._predict()) if history else None
         try:
             if epochs:
                 seconds = self._rehearse(epochs)
                 progress.say(f"Training for {len(epochs)} epochs will take about {progress.duration(seconds)}")
+            self.feed.prepare()
+            result = self._result(self._predict()) if history else None
             with progress.bar("Training steps", len(epochs) * self.feed.steps(self.batch_size)) as advance:
                 for epoch in epochs:
                     result = self._epoch(epoch, result, history, advance)
@@ -111,7 +112,7 @@ class Loop:
         saved = snapshot(self.learner.state())
         whole_batch = isinstance(self.feed, FeatureFeed) or self.feed.device.type != "cpu"
         size = max(min(self.batch_size if whole_batch else REHEARSAL_IMAGES, self.batch_size, self.feed.count), 2)
-        batch = next(self.feed.batches([(np.arange(size) % self.feed.count, None)]))
+        batch, preparing = self.feed.rehearse(size)
 
         def seconds(epoch: int) -> float:
             started = time.perf_counter()
@@ -125,4 +126,4 @@ class Loop:
         per_image = (seconds(epochs[0]) + seconds(epochs[-1])) / 2 / size
         between = self.learner.rehearse_end_epoch()
         restore(self.learner.state(), saved)
-        return len(epochs) * (per_image * self.feed.count + between)
+        return preparing + len(epochs) * (per_image * self.feed.count + between)

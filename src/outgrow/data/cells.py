@@ -1,0 +1,123 @@
+"""What one cell of an answers table can hold: a number however written, or a whole list of labels and scores."""
+
+import ast
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from outgrow.data import columns
+from outgrow.data.tables import cell_text
+from outgrow.errors import InputError
+
+BLANKS = ("", "n/a", "#n/a", "nan", "null")  # ways to write that there is no answer, unless a class has that name
+MAX_NESTING = 8
+_SEQUENCES = (list, tuple, np.ndarray)
+
+
+def parse_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Numbers from `0.5`, `0,5` or `50%`, NaN for blanks, and which cells are neither."""
+    if pd.api.types.is_numeric_dtype(cells):
+        numbers = cells.astype(float)
+        return numbers, numbers == np.inf
+    text = cells.astype("str").fillna("")
+    try:  # a column of plain numbers, as most are, converts many times faster in one step
+        return parse_numbers(text.astype("float64[pyarrow]").astype(float))
+    except ValueError:
+        text = text.str.strip().str.lstrip("'")
+    figures = text.str.rstrip("% \u00a0").str.replace(",", ".").str.replace("\u2212", "-")
+    numbers = pd.to_numeric(figures, errors="coerce").astype(float) / np.where(text.str.endswith("%"), 100, 1)
+    return numbers, (numbers.isna() & ~text.str.lower().isin(BLANKS)) | (numbers == np.inf)
+
+
+def to_numbers(cells: pd.Series, source: str) -> pd.Series:
+    numbers, bad = parse_numbers(cells)
+    if bad.any():
+        place = bad.to_numpy().argmax()
+        raise InputError(
+            f"{source}, row {cells.index[place]}: {cell_text(cells.iloc[place])!r} under {cells.name!r} "
+            "is not a score. Write a finite number."
+        )
+    return numbers
+
+
+def is_numeric(cells: pd.Series) -> bool:
+    """By majority, so that one mistyped cell is reported and does not hide its whole column."""
+    numbers, bad = parse_numbers(cells.head(200))
+    return bool(numbers.notna().sum() >= max(bad.sum(), 1))
+
+
+def has_fractions(cells: pd.Series) -> bool:
+    return is_numeric(cells) and bool((parse_numbers(cells.head(200))[0].dropna() % 1 != 0).any())
+
+
+def is_nested(cell: Any) -> bool:
+    return isinstance(_unpacked(cell), (*_SEQUENCES, Mapping))
+
+
+def entries(labels: Any, scores: Any, classes: Sequence[str] | None, depth: int = 0) -> Iterator[tuple[Any, Any]]:
+    """The labels and scores in one row's two cells, best first where there are no scores."""
+    if depth > MAX_NESTING:
+        raise ValueError(f"the answer is nested more than {MAX_NESTING} deep. Give a list of labels and scores")
+    labels, scores = _unpacked(labels), _unpacked(scores)
+    if isinstance(scores, dict):
+        yield from scores.items()
+    elif isinstance(scores, _SEQUENCES):
+        yield from _with_score_list(labels, scores, classes, depth)
+    elif isinstance(labels, Mapping):
+        fields = {str(key): value for key, value in labels.items()}
+        label, score = columns.find(fields, columns.LABEL), columns.find(fields, columns.SCORE)
+        if (label and not isinstance(fields[label], float)) or (score and is_nested(fields[score])):
+            yield from entries(fields.get(label or ""), fields.get(score or ""), classes, depth + 1)
+        else:
+            yield from ((name, value) for name, value in fields.items() if value is not None)
+    elif not isinstance(labels, _SEQUENCES):
+        yield labels, scores
+    elif depth == 0 and _are_scores(labels):
+        yield from _with_score_list(None, labels, classes, depth)
+    elif len(labels) == 2 and pd.api.types.is_number(labels[1]) and (depth or isinstance(labels[0], str)):
+        yield labels[0], labels[1]
+    else:
+        for item in labels:
+            yield from entries(item, None, classes, depth + 1)
+
+
+def _with_score_list(labels: Any, scores: Any, classes: Sequence[str] | None, depth: int) -> Iterator[tuple[Any, Any]]:
+    if isinstance(labels, _SEQUENCES):
+        if len(labels) != len(scores):
+            raise ValueError(f"there are {len(labels)} labels and {len(scores)} scores. Give one score per label")
+        return zip(labels, scores, strict=True)
+    if not len(scores) or isinstance(scores[0], Mapping):
+        return entries(scores, None, classes, depth + 1)
+    if classes is None or len(scores) != len(classes):
+        raise ValueError(f"{len(scores)} scores have no names. Give --classes, with one class per score, in order")
+    return zip(classes, scores, strict=True)
+
+
+def _are_scores(values: Any) -> bool:
+    """Whole numbers are a ranking of class indices, unless one repeats, as in a one-hot row."""
+    if not all(map(pd.api.types.is_number, values)):
+        return False
+    if any(map(pd.api.types.is_float, values)) or len(set(values)) < len(values):
+        return True
+    if sorted(values) == [0, 1]:
+        raise ValueError(f"{list(values)} could be two scores or two indices. Put it under 'scores', or use names")
+    return False
+
+
+def _unpacked(cell: Any) -> Any:
+    """A list or mapping that was written into a cell, by a JSON writer, by pandas or by NumPy."""
+    if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{"))):
+        return cell
+    with_commas = cell
+    if re.fullmatch(r"\s*\[(\s*(?:'[^']*'|[^\s,'\]]+)(?=[\s\]]))+\s*\]\s*", cell):  # NumPy leaves them out
+        with_commas = "[" + ",".join(re.findall(r"'[^']*'|[^\s\[\]]+", cell)) + "]"
+    for parse, text in ((json.loads, cell), (ast.literal_eval, with_commas.strip())):
+        try:
+            return parse(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return cell
