@@ -37,7 +37,7 @@ class Aem(GradientMethod):
     hard_confidence: Share = 0.3
     prompt_update: bool = True
     prompt: str = "a photo of a"
-    prompt_rate: NonNegativeFloat = 0.1
+    prompt_rate: NonNegativeFloat = 0.05
     prompt_rate_relative: bool = True  # to a token's squared length, which differs greatly between teachers
     prompt_steps: PositiveInt = 2  # at most, per epoch; together they make one pass over the images
     teacher_on_crops: bool = False
