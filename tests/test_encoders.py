@@ -114,6 +114,15 @@ def test_changed_weights_get_new_features_and_are_refused_to_an_old_run(tiny, tm
         old.image_tower()
 
 
+def test_a_file_replaced_after_it_was_hashed_is_skipped_and_not_cached_as_the_old_one(tiny, tmp_path):
+    for number in (0, 1):
+        paint("red", 900 + number).save(tmp_path / f"{number}.png")
+    images = read_images(tmp_path)
+    paint("blue", 0).resize((9, 9)).save(tmp_path / "1.png")
+    embedded, _ = Embedder([find_encoder(tiny["vit"])], FP32)(images)
+    assert embedded.skipped == {"1.png": "changed while outgrow was running"}
+
+
 def test_unusable_models_are_refused(tiny, tmp_path):
     with pytest.raises(InputError, match="SigLIP or CLIP"):
         find_teacher(tiny["vit"])

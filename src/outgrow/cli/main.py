@@ -93,8 +93,8 @@ def evaluate(
 def bench(
     dataset: Annotated[str, typer.Argument(help="office31, eurosat, digits or folder.")],
     root: Annotated[Path, typer.Argument(help="The dataset's folder, with answers in blackbox/.")],
-    method: Annotated[list[str] | None, typer.Option(help="Repeat for several. [default: consensus]")] = None,
-    task: Annotated[list[str] | None, typer.Option(help="Repeat for several. [default: all]")] = None,
+    method: Annotated[list[str] | None, typer.Option(help="consensus if not given. Repeat for several.")] = None,
+    task: Annotated[list[str] | None, typer.Option(help="All if not given. Repeat for several.")] = None,
     case: Annotated[str, typer.Option(help="whole, renamed, held-out or rare.")] = "whole",
     soft: Annotated[bool, typer.Option("--soft", help="Use the black boxes' probabilities.")] = False,
     train: Train = None,

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from outgrow import progress
-from outgrow.data.decode import Source, UnreadableImage, open_header
+from outgrow.data.decode import Source, UnreadableImage, decode, open_header
 from outgrow.errors import InputError
 
 ImagesLike = str | os.PathLike[str] | Image.Image | np.ndarray | Iterable[Any]
@@ -29,6 +30,14 @@ class Picture:
     name: str
     digest: str
     source: Source = field(compare=False, repr=False)
+    stamp: tuple[int, int] | None = None  # a file's size and time when it was hashed
+
+    def decode(self, side: int) -> Image.Image:
+        """Refuses a file that has changed, whose features would be cached under the old content's hash."""
+        image = decode(self.source, side)
+        if _stamp(self.source) != self.stamp:
+            raise UnreadableImage("changed while outgrow was running")
+        return image
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,8 @@ def read_images(images: ImagesLike | Images) -> Images:
     with progress.bar("Reading images", len(sources)) as advance:
         for name, source in sources:
             try:
-                pictures.append(Picture(name, _digest(source), source))
+                stamp = _stamp(source)
+                pictures.append(Picture(name, _digest(source), source, stamp))
             except UnreadableImage as reason:
                 skipped[name] = str(reason)
             advance(1)
@@ -145,6 +155,14 @@ def _named(position: int, item: Any) -> tuple[str, Source]:
             "Give a path, a PIL image, or numbers as height by width by 1, 3 or 4 channels."
         )
     return str(position), pixels
+
+
+def _stamp(source: Source) -> tuple[int, int] | None:
+    if isinstance(source, Path):
+        with suppress(OSError):
+            status = source.stat()
+            return status.st_size, status.st_mtime_ns
+    return None
 
 
 def _digest(source: Source) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from outgrow import progress
-from outgrow.data.decode import UnreadableImage, decode
+from outgrow.data.decode import UnreadableImage
 from outgrow.data.images import Images, Picture
 from outgrow.encoders.cache import Shelf
 from outgrow.encoders.devices import Device, Runner
@@ -62,7 +62,7 @@ class Embedder:
             for picture in batch:
                 wanted = {view: view.encoder.preprocessing for view in views if picture.digest not in found[view]}
                 try:
-                    decoded = {side: decode(picture.source, side) for side in {p.decode_side for p in wanted.values()}}
+                    decoded = {side: picture.decode(side) for side in {p.decode_side for p in wanted.values()}}
                 except UnreadableImage as reason:
                     reasons[picture.digest] = str(reason)
                     continue
@@ -92,7 +92,7 @@ def _from_first_readable(pictures: list[Picture], reasons: dict[str, str]) -> li
     """Damaged files are all that a rerun lacks, and no model should be loaded for them."""
     for position, picture in enumerate(pictures):
         try:
-            decode(picture.source, 1)
+            picture.decode(1)
         except UnreadableImage as reason:
             reasons[picture.digest] = str(reason)
         else:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from outgrow import progress
-from outgrow.data.decode import UnreadableImage, decode
+from outgrow.data.decode import UnreadableImage
 from outgrow.data.images import Images
 from outgrow.encoders.cache import cache_folder
 from outgrow.encoders.preprocessing import Preprocessing
@@ -112,9 +112,11 @@ class PixelFeed(Feed):
         for index, crop in zip(indices, crops, strict=True):
             picture = self.images.pictures[index]
             try:
-                rows.append(crop(decode(picture.source, crop.decode_side)))
+                rows.append(crop(picture.decode(crop.decode_side)))
             except UnreadableImage as reason:
-                raise InputError(f"{picture.name} changed during training ({reason}). Restore it.") from reason
+                raise InputError(
+                    f"{picture.name} can no longer be used: {reason}. Restore it, and run again."
+                ) from reason
         return torch.from_numpy(np.stack(rows))
 
 
