@@ -48,6 +48,7 @@ def read(tmp_path):
         "image,rank,label\na/1.jpg,2,dog\na/1.jpg,1,cat\nb/2.jpg,1,dog",
         "image,top1,top2\na/1.jpg,cat,fox\nb/2.jpg,dog,cat",
         "image,label\nC:\\data\\a\\1.JPG,cat\n/mnt/old/b/2.jpg,dog",
+        "image,label,blur_score,quality_score,position\na/1.jpg,cat,.1,.9,left\nb/2.jpg,dog,.4,.6,right",
         "id,label\n1,cat\n2,dog",
     ],
 )
@@ -75,6 +76,8 @@ def test_labels_as_people_save_them(read, text):
         ("image,labels,scores\na/1.jpg,['cat' 'dog'],[0.7 0.2]\nb/2.jpg,['dog' 'fox'],[0.6 0.3]", SOFT),
         ("image,label,cat,dog,fox\na/1.jpg,cat,.7,.2,.1\nb/2.jpg,dog,,,", [SOFT[0], HARD[1]]),
         ("image,cat,dog,fox\na/1.jpg,.7,.2,.1\nb/2.jpg,0,0,0", [SOFT[0], [0, 0, 0]]),
+        ("image,label\na/1.jpg,\"[('cat', np.float32(0.7))]\"\nb/2.jpg,\"('dog', 0.6)\"", TOP1),
+        ("image,label,cat,dog,fox\na/1.jpg,cat,70,20,10\nb/2.jpg,dog,,,", [SOFT[0], HARD[1]]),
         ("a/1.jpg,cat,0.7\nb/2.jpg,dog,0.6", TOP1),
     ],
 )
@@ -98,6 +101,7 @@ def named(row):
         named,
         lambda row: {"scores": named(row)},
         lambda row: {"probabilities": row},
+        lambda row: {"label": "cat", "scores": named(row)},
         lambda row: {"labels": CLASSES, "scores": row},
         lambda row: {"predictions": [{"label": name, "score": score} for name, score in named(row).items()]},
         lambda row: {"top3": [list(pair) for pair in named(row).items()]},
@@ -185,6 +189,9 @@ def test_classes_may_be_named_like_columns(read):
         ("image,label,score\na/1.jpg,cat,.9\nb/2.jpg,cat,-1\nc/3.jpg,dog,.8", "row 3: a score is below 0"),
         ("image,guess,sureness,spread\na/1.jpg,cat,.9,.4", "unclear"),
         ("image,label\nother/1.jpg,cat", "no answer matches"),
+        ("image,label,confidence\na/1.jpg,cat,35\nb/2.jpg,cat,-1", "row 3: a score is below 0"),
+        ('image,label\na/1.jpg,"[[""n01"", ""cat"", 0.9]]"', "row 2: the score 0.9 stands where a label should"),
+        ('image,label\na/1.jpg,"{""code"": 3, ""score"": 0.9}"', "row 2: a record has a score, but no label"),
         ("image,cat,cat\na/1.jpg,.9,.1", "two columns named 'cat'"),
         ("image,label\nother.jpg,cat", "no answer matches"),
         ("image,label\n,cat\na/1.jpg,dog", "row 2: an answer has no image"),
@@ -211,6 +218,19 @@ def test_class_columns_are_told_from_others_without_a_class_list(read, text, cla
     answers = read(text, classes=None)
     assert (list(answers.labels()), len(answers.classes)) == (classes, 3)
     np.testing.assert_allclose(answers.probabilities.max(1), [0.7, 0.6], atol=1e-5)
+
+
+@pytest.mark.parametrize("classes", [None, ["A", "K", "P", "tag"]])
+@pytest.mark.parametrize(("top", "rest"), [(0.97, 0.01), (0.9, np.nan), (1, 0)])
+def test_no_class_is_lost_from_a_long_table_sorted_by_class(classes, top, rest):
+    truth = np.repeat(["A", "K", "P", "tag"], 250)
+    table = pd.get_dummies(truth).map(lambda hot: top if hot else rest).rename(index="{}.jpg".format)
+    assert list(read_answers(table, list(table.index), classes).labels()) == list(truth)
+
+
+def test_a_top_k_list_is_preferred_to_the_label_beside_it(read):
+    record = {"image": "a/1.jpg", "label": "cat", "predictions": [["cat", 0.7], ["dog", 0.2]]}
+    np.testing.assert_allclose(read([record], "json").probabilities, SOFT[:1], atol=1e-5)
 
 
 def test_scores_beside_an_unexplained_column_are_refused(read):

@@ -78,6 +78,8 @@ def test_bad_arrays_are_refused():
         ConsensusClassifier().fit(embeddings, answers[:-1])
     with pytest.raises(InputError, match="width"):
         ConsensusClassifier().fit(embeddings, answers).predict(embeddings[:, :5])
+    with pytest.raises(InputError, match="no names"):
+        ConsensusClassifier().fit(embeddings, np.array(["dog", "cat"])[answers], np.ones((10, 2)))
     embeddings[3, 0] = np.nan
     with pytest.raises(InputError, match="row 3"):
         ConsensusClassifier().fit(embeddings, answers)

@@ -50,3 +50,11 @@ def test_truth_comes_from_the_class_folder_and_never_from_a_prediction_column(tm
     assert outgrow.evaluate(labels, tmp_path).model.accuracy == 100
     truth = pd.DataFrame({"image": list(labels), "prediction": labels.values(), "class": ["dog", "cat", "cat"]})
     assert outgrow.evaluate(labels, truth).model.accuracy == 0
+
+
+def test_a_corrected_label_counts_and_a_missing_one_is_reported(tmp_path):
+    (tmp_path / "new.csv").write_text("image,label,confidence,cat,dog\na.jpg,dog,.9,.9,.1\nb.jpg,,.9,.9,.1\n")
+    result = outgrow.evaluate(tmp_path / "new.csv", {"a.jpg": "dog", "b.jpg": "cat"})
+    assert (result.model.accuracy, result.without_label) == (100, 1)
+    with pytest.raises(outgrow.InputError, match="--classes"):
+        outgrow.evaluate(tmp_path / "new.csv", {"a.jpg": "dog"}, predictions={"a.jpg": 1})

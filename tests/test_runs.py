@@ -142,6 +142,15 @@ def test_predict_never_overwrites_a_run_or_the_answers(adapt, swatches):
         outgrow.predict(swatches / "run", NEW, out=swatches / "answers.csv")
 
 
+def test_predict_replaces_its_own_output_and_keeps_an_edited_one(adapt, swatches):
+    run, out = adapt(), swatches / "new.csv"
+    outgrow.predict(run, NEW, out=out)
+    outgrow.predict(run, NEW[:1], out=out)
+    out.write_text(edited := out.read_text().replace("red", "blue"))
+    outgrow.predict(run, NEW, out=out)
+    assert [path.read_text() for path in swatches.glob("new.*.csv")] == [edited]
+
+
 def test_a_class_named_like_a_column_keeps_its_scores(adapt, swatches):
     answers = pd.read_csv(swatches / "answers.csv").replace({"label": {"red": "label"}})
     outgrow.predict(adapt(predictions=answers), NEW, probabilities=True, out=swatches / "new.csv")

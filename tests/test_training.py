@@ -70,6 +70,7 @@ def test_another_seed_is_another_run_and_takes_no_checkpoint_of_the_first(adapt,
     other = adapt(out=swatches / "run", seed=1, **options)
     assert other.evidence.equals(adapt(seed=1, **options).evidence)
     assert not other.evidence.equals(adapt(**options).evidence)
+    assert len(list(swatches.glob("run.partial/work/*"))) == 1
 
 
 def test_an_onlooker_changes_nothing_and_the_callers_random_state_is_kept(adapt):
@@ -92,7 +93,9 @@ def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(adapt, swat
     with monkeypatch.context() as patch, pytest.raises(outgrow.OutgrowError, match=r"epoch 3.*nan.*of epoch 2 is in"):
         patch.setattr(DineLearner, "step", poisoned)
         adapt(method="dine", out=swatches / "run", **SHORT["dine"])
-    assert adapt(method="dine", out=swatches / "run", **SHORT["dine"]).history.notna()["confidence"].all()
+    epochs = []
+    adapt(method="dine", out=swatches / "run", watch=lambda epoch, _: epochs.append(epoch), **SHORT["dine"])
+    assert epochs == [3, 4, 5]
 
 
 @pytest.mark.parametrize("count", [1, 3, 17])

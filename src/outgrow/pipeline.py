@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +15,16 @@ from outgrow.arrays import softmax
 from outgrow.data.answers import AnswersLike
 from outgrow.data.classes import Descriptions, Lines
 from outgrow.data.images import Images, ImagesLike, read_images
-from outgrow.data.tables import write_csv
 from outgrow.data.task import Task, read_task
 from outgrow.encoders.devices import find_device
 from outgrow.encoders.encoder import find_teacher
 from outgrow.encoders.features import Embedder
 from outgrow.encoders.text import class_embeddings
-from outgrow.errors import InputError
 from outgrow.methods import make_method
 from outgrow.methods.base import Inputs, Outcome, Watch
 from outgrow.model.classifier import Model
-from outgrow.model.files import FILES, is_run
 from outgrow.model.folder import Destination, load
+from outgrow.model.output import check_destination, write_predictions
 from outgrow.model.run import Run, evidence_table, label_table
 
 TEACHER = "google/siglip2-base-patch16-224"
@@ -93,6 +91,8 @@ def adapt(
         )
         if destination:
             destination.publish(run)
+            if outcome.checkpoint:
+                outcome.checkpoint.unlink()
     return run
 
 
@@ -110,9 +110,11 @@ def predict(
     Unreadable files are left out, and listed with their reasons in the result's `attrs["skipped"]`.
     """
     run = run.model if isinstance(run, Run) else run
-    model = run if isinstance(run, Model) else load(run, device=device, precision=precision)
+    model = run if isinstance(run, Model) else load(run)
+    if (device, precision) != ("auto", "auto"):
+        model = replace(model, device=find_device(device, precision))
     if out is not None:
-        _prepare_output(Path(out))
+        check_destination(Path(out))
     read, scores = model.classify(read_images(images))
 
     table = label_table(read.names, scores, model.classes)
@@ -120,22 +122,9 @@ def predict(
         prefix = "p_" if set(table.columns) & {name.lower() for name in model.classes} else ""
         table = table.join(pd.DataFrame(scores, columns=[prefix + name for name in model.classes]))
     if out is not None:
-        write_csv(table, Path(out))
+        write_predictions(table, Path(out))
     table.attrs["skipped"] = read.skipped
     return table
-
-
-def _prepare_output(path: Path) -> None:
-    if path.is_dir() or (path.name in FILES and is_run(path.parent)):
-        raise InputError(f"{path} is a folder or part of a run, so it is left alone. Give --out a new CSV file.")
-    if path.suffix.lower() != ".csv":
-        raise InputError(f"The predictions are CSV, which {path} does not say. Give --out a name that ends in .csv.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}. Change --out.") from error
-    if path.exists() and path.stat().st_size and not path.read_bytes().startswith(b"image,label,confidence"):
-        raise InputError(f"{path} exists and was not written by predict, so it is left alone. Change --out.")
 
 
 def _evidence(inputs: Inputs, outcome: Outcome) -> pd.DataFrame:

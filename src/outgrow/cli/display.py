@@ -70,6 +70,8 @@ def show_evaluation(evaluation: Evaluation) -> None:
     _print(table)
     if evaluation.without_truth:
         print(f"Left out, for want of a true label: {_count(evaluation.without_truth, 'image')}.")
+    if evaluation.without_label:
+        print(f"Left out, for want of a label to score: {_count(evaluation.without_label, 'image')}.")
 
 
 def show_timings(timings: pd.DataFrame) -> None:

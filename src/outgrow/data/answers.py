@@ -79,7 +79,7 @@ def read_answers(
 
     firsts = images.drop_duplicates()
     if isinstance(layout, Wide):
-        scores, bare = gather_wide(layout, images, numbers, len(classes), source), np.zeros(len(firsts), bool)
+        scores, bare = gather_wide(layout, images, numbers, len(classes), source), layout.bare[firsts.index].to_numpy()
     else:
         scores, bare = gather_listed(layout, images, references, numbers, len(classes), source)
     probabilities = np.nan_to_num(scores).astype(np.float32)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from outgrow.data import columns
 from outgrow.data.tables import cell_text
-from outgrow.errors import InputError
+from outgrow.errors import InputError, some
 
 BLANKS = ("", "n/a", "#n/a", "nan", "null")  # ways to write that there is no answer, unless a class has that name
 MAX_NESTING = 8
@@ -46,16 +46,23 @@ def to_numbers(cells: pd.Series, source: str) -> pd.Series:
 
 def is_numeric(cells: pd.Series) -> bool:
     """By majority, so that one mistyped cell is reported and does not hide its whole column."""
-    numbers, bad = parse_numbers(cells.head(200))
+    numbers, bad = parse_numbers(_sample(cells))
     return bool(numbers.notna().sum() >= max(bad.sum(), 1))
 
 
 def has_fractions(cells: pd.Series) -> bool:
-    return is_numeric(cells) and bool((parse_numbers(cells.head(200))[0].dropna() % 1 != 0).any())
+    return is_numeric(cells) and bool((parse_numbers(_sample(cells))[0].dropna() % 1 != 0).any())
+
+
+def _sample(cells: pd.Series) -> pd.Series:
+    """Filled cells from all over the column: tables are often sorted by class."""
+    filled = cells.dropna()
+    filled = filled[filled != ""] if filled.dtype == "str" else filled
+    return filled[:: len(filled) // 200 + 1]
 
 
 def is_nested(cell: Any) -> bool:
-    return isinstance(_unpacked(cell), (*_SEQUENCES, Mapping))
+    return cell.lstrip().startswith(("[", "{")) if isinstance(cell, str) else isinstance(cell, (*_SEQUENCES, Mapping))
 
 
 def entries(labels: Any, scores: Any, classes: Sequence[str] | None, depth: int = 0) -> Iterator[tuple[Any, Any]]:
@@ -72,9 +79,13 @@ def entries(labels: Any, scores: Any, classes: Sequence[str] | None, depth: int 
         label, score = columns.find(fields, columns.LABEL), columns.find(fields, columns.SCORE)
         if (label and not isinstance(fields[label], float)) or (score and is_nested(fields[score])):
             yield from entries(fields.get(label or ""), fields.get(score or ""), classes, depth + 1)
+        elif score and not any(name.casefold() == score.casefold() for name in classes or []):
+            raise ValueError(f"a record has a score, but no label among {some(fields)}. Call that field 'label'")
         else:
             yield from ((name, value) for name, value in fields.items() if value is not None)
     elif not isinstance(labels, _SEQUENCES):
+        if depth and pd.api.types.is_float(labels) and labels % 1:
+            raise ValueError(f"the score {labels} stands where a label should. Give pairs of label and score")
         yield labels, scores
     elif depth == 0 and _are_scores(labels):
         yield from _with_score_list(None, labels, classes, depth)
@@ -110,14 +121,16 @@ def _are_scores(values: Any) -> bool:
 
 def _unpacked(cell: Any) -> Any:
     """A list or mapping that was written into a cell, by a JSON writer, by pandas or by NumPy."""
-    if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{"))):
+    if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{", "('"))):
         return cell
-    with_commas = cell
+    python = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", cell.strip())
     if re.fullmatch(r"\s*\[(\s*(?:'[^']*'|[^\s,'\]]+)(?=[\s\]]))+\s*\]\s*", cell):  # NumPy leaves them out
-        with_commas = "[" + ",".join(re.findall(r"'[^']*'|[^\s\[\]]+", cell)) + "]"
-    for parse, text in ((json.loads, cell), (ast.literal_eval, with_commas.strip())):
+        python = "[" + ",".join(re.findall(r"'[^']*'|[^\s\[\]]+", cell)) + "]"
+    for parse, text in ((json.loads, cell), (ast.literal_eval, python)):
         try:
             return parse(text)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
+    if python.startswith(("[(", "[[", "[{", "{'", '{"')):
+        raise ValueError(f"{cell[:40]!r} is not a whole list of labels and scores. Write it as JSON")
     return cell

@@ -19,50 +19,60 @@ from outgrow.errors import InputError, some
 _WORD = r"(p|pr|probs?|proba|probability|scores?|conf|confidence|logits?)"
 _AFFIXES = re.compile(rf"(?i){_WORD}[_ .:-]+(?P<name>.+)"), re.compile(rf"(?i)(?P<name>.+?)[_ .:-]+{_WORD}")
 _NOT_CLASSES = (*columns.SCORE, *columns.RANK, *columns.BOOKKEEPING, *columns.WEAK_IMAGE, *columns.TRUE_LABEL)
-_SAMPLE_ROWS = 200
+_MEASURES = {*columns.SCORE, *columns.MEASURES} - {"p"}
 _MOST_EXTRA_COLUMNS = 6  # on either side of the classes
 
 
 @dataclass(frozen=True)
 class Wide:
     scores: pd.DataFrame  # a column per class, indexed by row; NaN where blank
+    bare: pd.Series  # by row: it has a label and no scores, and is given a 1 under that label
     score_heading: str = ""
 
 
 def read_wide(table: pd.DataFrame, label: str | None, classes: Sequence[str] | None, source: str) -> Wide | None:
     """`label` is the heading of the table's column of labels, if it has one."""
-    numeric = [name for name in table if name not in (label, "") and is_numeric(table[name])]
-    if len(numeric) < 2:
+    numbers = pd.DataFrame({name: parse_numbers(table[name])[0] for name in table if name and is_numeric(table[name])})
+    if label in numbers and _is_one_hot(numbers):  # one of the classes is called `tag` or the like
+        label = None
+    numbers = numbers.drop(columns=[label], errors="ignore")
+    if numbers.shape[1] < 2:
         return None
     labels = table[label].map(cell_text) if label else pd.Series("", table.index)
-    known = by_name(numeric, classes or list(set(labels) - {""}))
-    sample = pd.DataFrame({name: parse_numbers(table[name].head(_SAMPLE_ROWS))[0] for name in numeric})
+    labelled = list(set(labels) - {""})
+    known = by_name(numbers, classes or labelled)
 
-    heading, names = _with_one_affix([name for name in numeric if name not in known], len(known))
-    certain = bool(names)
-    if not certain:
-        complete = list(known) if classes and len(known) == len(classes) else None
-        found = complete or _adding_up(sample, known)
-        if label and len(known) < 2 and not (found and all(map(str.isdecimal, found))) and not (found and known):
-            return None  # sizes or times beside a plain column of labels
-        left_out = [name for name in _plausible(sample, known) if found and name not in found]
-        if left_out and not known:
-            raise InputError(
-                f"{source}: the scores add up without {some(left_out)}, so it is unclear which columns are classes. "
-                "List the classes in --classes."
-            )
-        certain, names = bool(found), {name: name for name in found or _plausible(sample, known)}
-    if len(names) < 2 or (label and not classes and not known and _are_indices(names, labels)):
+    heading, names = _with_one_affix([name for name in numbers if name not in known], len(known))
+    found = list(names) or (list(known) if classes and len(known) == len(classes) else _adding_up(numbers, known))
+    names = names or {name: name for name in found or _plausible(numbers, known)}
+    if len(names) < 2 or (label and not _go_with(list(names.values()), labelled, classes, bool(found))):
         return None
+    if found and not heading and not known and (left_out := [n for n in _plausible(numbers, known) if n not in found]):
+        raise InputError(
+            f"{source}: the scores add up without {some(left_out)}, so it is unclear which columns are classes. "
+            "List the classes in --classes."
+        )
 
     scores = pd.concat([to_numbers(table[column], source).rename(name) for column, name in names.items()], axis=1)
     scores = scores.mask(scores.fillna(0).eq(0).all(axis=1), np.nan, axis=0)  # a failed call, and no answer
-    places = labels.map(by_name(labels.unique(), list(scores.columns)))
-    if not certain:
-        _check_guess(scores, places, [name for name in table if name not in numeric], label, source)
-    for row, place in places[scores.isna().all(axis=1)].dropna().items():
-        scores.iloc[scores.index.get_loc(row), int(place)] = 1
-    return Wide(scores, heading)
+    places = labels.map(by_name(labelled, list(scores.columns)))
+    if not found:
+        _check_guess(scores, places, [name for name in table if name not in numbers], label, source)
+    bare = scores.isna().all(axis=1) & places.notna()
+    return Wide(
+        scores.mask(bare.to_numpy()[:, None] & (places.to_numpy()[:, None] == range(len(names))), 1), bare, heading
+    )
+
+
+def _is_one_hot(numbers: pd.DataFrame) -> bool:
+    return numbers.shape[1] > 2 and bool(numbers.isin([0, 1]).all(axis=None) and numbers.sum(axis=1).eq(1).all())
+
+
+def _go_with(names: list[str], labels: list[str], classes: Sequence[str] | None, sure: bool) -> bool:
+    """Whether columns beside a column of labels are those labels' scores, and not sizes, times or other measures."""
+    if classes and sure and all(map(str.isdecimal, names)):
+        return True
+    return len(by_name(names, classes or labels)) >= (1 if sure else 2)
 
 
 def _with_one_affix(headings: Sequence[str], known: int) -> tuple[str, dict[str, str]]:
@@ -76,36 +86,33 @@ def _with_one_affix(headings: Sequence[str], known: int) -> tuple[str, dict[str,
     return (affix, names) if len(names) > max(others, 1) else ("", {})
 
 
-def _adding_up(sample: pd.DataFrame, known: dict[str, int]) -> list[str] | None:
+def _adding_up(numbers: pd.DataFrame, known: dict[str, int]) -> list[str] | None:
     """The widest run of neighbouring columns that adds up to 1, or to 100, in nearly every row."""
-    values = sample.fillna(0).to_numpy()
+    values = numbers.fillna(0).to_numpy()
     totals = np.hstack([np.zeros((len(values), 1)), values.cumsum(1)])
     for left, right in sorted(product(range(_MOST_EXTRA_COLUMNS + 1), repeat=2), key=sum):
-        names = list(sample.columns[left : max(sample.shape[1] - right, 0)])
+        names = list(numbers.columns[left : max(numbers.shape[1] - right, 0)])
         if len(names) > 1 and set(known) <= set(names) and values[:, left : left + len(names)].min() >= 0:
             sums = totals[:, left + len(names)] - totals[:, left]
             sums = sums[sums != 0]
             if len(sums) and any((abs(sums / whole - 1) < ROUNDING).mean() >= 0.9 for whole in (1, 100)):
-                return [name for name in names if _may_be_class(name, known) or sample[name].max() > 0.5]
+                return [name for name in names if _may_be_class(numbers[name], known) or numbers[name].max() > 0.5]
     return None
 
 
-def _plausible(sample: pd.DataFrame, known: dict[str, int]) -> list[str]:
+def _plausible(numbers: pd.DataFrame, known: dict[str, int]) -> list[str]:
     """For logits and independent scores, which have no sum to go by."""
-    names = [name for name in sample if _may_be_class(name, known)]
-    if any(has_fractions(sample[name]) for name in names):
+    names = [name for name in numbers if _may_be_class(numbers[name], known)]
+    if any(has_fractions(numbers[name]) for name in names):
         # Beside fractions, whole numbers above 1 are sizes, times or ids.
-        names = [name for name in names if name in known or has_fractions(sample[name]) or sample[name].max() <= 1]
+        names = [name for name in names if name in known or has_fractions(numbers[name]) or numbers[name].max() <= 1]
     return names
 
 
-def _may_be_class(name: str, known: dict[str, int]) -> bool:
-    return name in known or columns.plain(name) not in _NOT_CLASSES
-
-
-def _are_indices(names: dict[str, str], labels: pd.Series) -> bool:
-    """Numbered columns beside named labels, with no class list to join them."""
-    return all(map(str.isdecimal, names.values())) and not by_name(labels.unique(), list(names.values()))
+def _may_be_class(column: pd.Series, known: dict[str, int]) -> bool:
+    """A rank, an id or a width is a whole number, so fractions under `k`, `key` or `row` belong to a class."""
+    word = columns.plain(column.name)
+    return column.name in known or word not in _NOT_CLASSES or (word not in _MEASURES and has_fractions(column))
 
 
 def _check_guess(scores: pd.DataFrame, places: pd.Series, texts: list[str], label: str | None, source: str) -> None:

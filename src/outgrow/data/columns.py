@@ -27,10 +27,8 @@ SCORE = (
     *("confidencescore", "maxprob", "maxscore", "topscore", "top1score", "predscore", "predictionscore"),
 )
 RANK = ("rank", "k", "position")
-BOOKKEEPING = (
-    *("index", "idx", "row", "unnamed0", "width", "height", "size", "bytes", "time", "timestamp", "latency"),
-    *("entropy", "margin"),
-)
+MEASURES = ("size", "time", "timestamp", "latency", "entropy", "margin")
+BOOKKEEPING = ("index", "idx", "row", "unnamed0", "width", "height", "bytes", *MEASURES)
 
 _FILE_NAME = re.compile(r"(?i).\.(jpe?g|jfif|png|webp|tiff?|bmp|gif|heic|avif)$")
 

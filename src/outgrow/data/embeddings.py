@@ -36,7 +36,7 @@ def read_labels(labels: Any, count: int, classes: Sequence[Any] | None) -> tuple
     return np.array(answers.classes if classes is None else list(classes)), answers.rows_for(names)
 
 
-def read_logits(logits: Any, count: int, classes: np.ndarray) -> np.ndarray:
+def read_logits(logits: Any, count: int, classes: np.ndarray, order_known: bool) -> np.ndarray:
     """(count, classes), all zero if there are none. A DataFrame's columns are matched by name."""
     if logits is None:
         return np.zeros((count, len(classes)), np.float32)
@@ -46,6 +46,8 @@ def read_logits(logits: Any, count: int, classes: np.ndarray) -> np.ndarray:
         if missing := [name for name in names if name not in places]:
             raise InputError(f"zero_shot has no column for {some(missing)}. Give one per class.")
         logits = logits.iloc[:, [places[name] for name in names]]
+    elif not order_known:
+        raise InputError("zero_shot's columns have no names. Give it as a DataFrame, or give their order in `classes`.")
     matrix = _matrix(logits, "zero_shot")
     if matrix.shape != (count, len(classes)):
         raise InputError(f"zero_shot has shape {matrix.shape}. Give {count} rows, and a column per class in `classes`.")

@@ -21,7 +21,7 @@ def gather_wide(layout: Wide, images: pd.Series, numbers: Mapping[str, int], cou
         twins = [name for name in layout.scores.columns if places.count(numbers[name]) > 1]
         raise InputError(f"{source}: the columns {some(twins)} name one class. Delete one, or list both in --classes.")
     table = layout.scores.loc[images.index]
-    blanks = table.isna().sum(axis=1)
+    blanks = table.isna().sum(axis=1) * ~layout.bare[images.index]
     if blanks.max() == 1 and blanks.mean() <= 0.5:
         row = blanks.idxmax()
         raise InputError(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -35,6 +36,8 @@ def read_layout(table: pd.DataFrame, classes: Sequence[str] | None, source: str)
     if wide := read_wide(table, label, classes, source):
         return wide
     score = columns.find(table, columns.SCORE)
+    nested = (name for name in table if any(map(_holds_scores, table[name].head(100))))
+    label = label if score else columns.find(nested, columns.LABEL) or label
     others = [name for name in table if name not in (score, "")]
     if label is None and len(others) == 1 and not has_fractions(table[others[0]]):
         label = others[0]
@@ -44,6 +47,10 @@ def read_layout(table: pd.DataFrame, classes: Sequence[str] | None, source: str)
             "Head it 'label', or give one column of scores per class."
         )
     return _listed(table, [(label, score)], classes, source)
+
+
+def _holds_scores(cell: Any) -> bool:
+    return is_nested(cell) and bool(re.search(r"\d\.\d", str(cell)))
 
 
 def _numbered_pairs(table: pd.DataFrame) -> list[tuple[str | None, str | None]]:
@@ -66,7 +73,7 @@ def _listed(
     table: pd.DataFrame, pairs: Sequence[tuple[str | None, str | None]], classes: Sequence[str] | None, source: str
 ) -> Listed:
     blank = pd.Series(None, index=table.index, dtype=object)
-    rank_name = columns.find(table, columns.RANK)
+    rank_name = columns.find((name for name in table if is_numeric(table[name])), columns.RANK)
     ranks = to_numbers(table[rank_name], source).fillna(0) if rank_name else pd.Series(0, index=table.index)
     found = []
     for place, (label, score) in enumerate(pairs):

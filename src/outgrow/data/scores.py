@@ -14,10 +14,10 @@ def to_probabilities(scores: np.ndarray, heading: str, rows: np.ndarray, source:
     """(images, classes), from scores that are NaN for the classes that an answer leaves out."""
     given = ~np.isnan(scores)
     negative = (scores < 0).any(1)
-    if 0 < negative.mean() < 0.5 and np.nanmax(scores) <= 1:
+    if negative.any() and (_says_probability(heading) or (negative.mean() < 0.5 and np.nanmax(scores) <= 1)):
         raise InputError(
             f"{source}, row {rows[negative.argmax()]}: a score is below 0, where the others are probabilities. "
-            "Leave a failed call's scores empty."
+            "Leave a failed call's scores empty, or put 'logit' in the heading if they are logits."
         )
     if _are_logarithms(scores, heading):
         values = np.where(given, scores, -np.inf).clip(-1e30)
@@ -37,10 +37,14 @@ def to_probabilities(scores: np.ndarray, heading: str, rows: np.ndarray, source:
     return _complete(values / 100, given)
 
 
+def _says_probability(heading: str) -> bool:
+    return bool(re.search(r"(?i)%|percent|conf|prob", heading)) and "log" not in heading.casefold()
+
+
 def _are_logarithms(scores: np.ndarray, heading: str) -> bool:
     if re.search(r"(?i)logit|log.?p", heading) or (scores < 0).any():
         return True
-    if re.search(r"(?i)%|percent", heading) or np.median((~np.isnan(scores)).sum(1)) < 2:
+    if _says_probability(heading) or np.median((~np.isnan(scores)).sum(1)) < 2:
         return False
     # Several scores above 1 that do not add up to 100 are logits, unless they are too large for that.
     peak, total = np.median(np.nanmax(scores, 1)), np.median(np.nansum(scores, 1))

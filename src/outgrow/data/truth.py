@@ -11,21 +11,27 @@ from outgrow.data.answers import AnswersLike, Table, as_table, read_answers
 from outgrow.data.classes import by_name, match_labels
 from outgrow.data.images import list_files
 from outgrow.data.references import match_references
+from outgrow.data.tables import cell_text
 from outgrow.errors import InputError, some
 
 TEACHER_COLUMNS = {"blackbox": "blackbox_label", "zero_shot": "zero_shot_label"}
 
 
-def read_scored(labels: AnswersLike, classes: list[str] | None) -> pd.DataFrame:
-    """By image: the labels as `model`, with `blackbox` and `zero_shot` where the table has them."""
+def read_scored(labels: AnswersLike, classes: list[str] | None) -> tuple[pd.DataFrame, int]:
+    """By image: the labels as `model`, with `blackbox` and `zero_shot` where the table has them.
+
+    Also how many of the table's images have no label.
+    """
     source, table = as_table(labels, "The labels")
-    scored = read_answers(Table(source, table), None, classes).labels().to_frame("model")
     image = columns.image_column_name(table)
+    # In what outgrow writes the label decides, since a person may have corrected it and left the scores.
+    ours = list(table.columns[:3]) == ["image", "label", "confidence"] and table["image"].is_unique
+    scored = read_answers(Table(source, table.iloc[:, :2] if ours else table), None, classes).labels().to_frame("model")
     for teacher, heading in TEACHER_COLUMNS.items():
         name = columns.find(table.columns, [columns.plain(heading)])
         if image and name and table[name].replace("", None).notna().any():
             scored[teacher] = read_answers(Table(source, table[[image, name]]), None, classes).labels()
-    return scored
+    return scored, len(set(table[image].map(cell_text)) - {""}) - len(scored) if image else 0
 
 
 def read_truth(truth: AnswersLike, scored: pd.DataFrame, classes: list[str] | None) -> pd.Series:
@@ -51,6 +57,16 @@ def read_truth(truth: AnswersLike, scored: pd.DataFrame, classes: list[str] | No
             "Use the same names in both, or give --classes if one side has indices."
         )
     return labels.map(lambda label: known[numbers[label]] if label in numbers else label)
+
+
+def read_black_box(predictions: AnswersLike, scored: pd.DataFrame, classes: list[str] | None) -> pd.Series:
+    labels = read_answers(predictions, list(scored.index), classes, ordered=True).labels()
+    if not by_name(labels.unique(), list(scored["model"].unique())):
+        raise InputError(
+            f"None of the black box's classes ({some(labels.unique())}) is among the labels being scored. "
+            "Use the same names in both, or give --classes if one side has indices."
+        )
+    return labels
 
 
 def _folder_labels(folder: Path, names: Sequence[str], known: Sequence[str]) -> pd.Series:

@@ -18,6 +18,11 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def cache_folder() -> Path:
     folder = Path(os.environ.get("OUTGROW_CACHE") or user_cache_path("outgrow")).expanduser()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # features describe private images

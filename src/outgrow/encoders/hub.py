@@ -1,10 +1,9 @@
 """From a model's name to its files on disk."""
 
-import hashlib
 from pathlib import Path
 
 from outgrow import progress
-from outgrow.encoders.cache import Shelf, fingerprint
+from outgrow.encoders.cache import Shelf, file_digest, fingerprint
 from outgrow.errors import InputError
 
 # Configuration, vocabularies and safetensors. Pickled weights and remote code are never fetched.
@@ -42,7 +41,7 @@ def _snapshot(name: str, revision: str | None) -> Path:
     downloads = Shelf("downloads")
     key = f"{name}@{revision or 'main'}"
     for _, commit in downloads.get([key]):
-        if folder := _on_disk(name, commit.decode()):
+        if folder := _on_disk(name, revision := commit.decode()):
             return folder
 
     from huggingface_hub import snapshot_download
@@ -70,12 +69,7 @@ def _on_disk(name: str, commit: str) -> Path | None:
 def _content_revision(folder: Path) -> str:
     files = sorted({path for pattern in _FILES for path in folder.glob(pattern)})
 
-    def hash_files() -> str:
-        digests = []
-        for path in files:
-            with path.open("rb") as file:
-                digests.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
-        return fingerprint(digests)
-
     stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    return Shelf("local revisions").remember(fingerprint(stamps), hash_files)
+    return Shelf("local revisions").remember(
+        fingerprint(stamps), lambda: fingerprint([(path.name, file_digest(path)) for path in files])
+    )

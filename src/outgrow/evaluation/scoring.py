@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from outgrow.data.answers import AnswersLike, read_answers
+from outgrow.data.answers import AnswersLike
 from outgrow.data.classes import Lines, by_name, read_classes
-from outgrow.data.truth import read_scored, read_truth
+from outgrow.data.truth import read_black_box, read_scored, read_truth
 from outgrow.evaluation.metrics import Metrics, measure
 
 
@@ -22,6 +22,7 @@ class Evaluation:
     blackbox: Metrics | None
     zero_shot: Metrics | None
     without_truth: int  # labelled images that could not be scored
+    without_label: int
 
     @property
     def rows(self) -> dict[str, Metrics]:
@@ -35,7 +36,12 @@ class Evaluation:
             return metrics and {**vars(metrics), "per_class": json.loads(metrics.per_class.to_json(orient="index"))}
 
         teachers = {"blackbox": plain(self.blackbox), "zero_shot": plain(self.zero_shot)}
-        return {**plain(self.model), **teachers, "without_truth": self.without_truth}
+        return {
+            **plain(self.model),
+            **teachers,
+            "without_truth": self.without_truth,
+            "without_label": self.without_label,
+        }
 
 
 def evaluate(
@@ -48,9 +54,9 @@ def evaluate(
     if isinstance(labels, str | os.PathLike) and Path(labels).is_dir():
         labels = Path(labels) / "predictions.csv"
     listed = None if classes is None else read_classes(classes)
-    scored = read_scored(labels, listed)
+    scored, without_label = read_scored(labels, listed)
     if predictions is not None:
-        scored["blackbox"] = read_answers(predictions, list(scored.index), listed, ordered=True).labels()
+        scored["blackbox"] = read_black_box(predictions, scored, listed)
     true = read_truth(truth, scored, listed)
 
     def score(whose: str) -> Metrics | None:
@@ -60,4 +66,4 @@ def evaluate(
         return measure(given.map(lambda label: respelt.get(label, label)), true) if given.notna().any() else None
 
     model = measure(scored["model"][true.index], true)
-    return Evaluation(model, score("blackbox"), score("zero_shot"), len(scored) - len(true))
+    return Evaluation(model, score("blackbox"), score("zero_shot"), len(scored) - len(true), without_label)

@@ -43,6 +43,7 @@ class Outcome:
     probabilities: np.ndarray  # (images, classes)
     trust: dict[str, float] | None = None  # the weight given to `blackbox` and to `zero_shot`, from 0 to 1
     history: pd.DataFrame | None = None  # a row per epoch
+    checkpoint: Path | None = None  # to delete once the run is saved
 
 
 @validated_dataclass(frozen=True)

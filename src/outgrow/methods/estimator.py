@@ -47,7 +47,7 @@ class ConsensusClassifier(ClassifierMixin, BaseEstimator):
         assert isinstance(method, Consensus)
         views = read_embeddings(X)
         self.classes_, answers = read_labels(y, len(views[0]), self.classes)
-        solution = method.solve(views, answers, read_logits(zero_shot, len(answers), self.classes_))
+        solution = method.solve(views, answers, self._logits(zero_shot, len(answers)))
 
         self.n_features_in_ = sum(view.shape[1] for view in views)
         self.view_widths_ = [view.shape[1] for view in views]
@@ -66,8 +66,12 @@ class ConsensusClassifier(ClassifierMixin, BaseEstimator):
         if (widths := [view.shape[1] for view in views]) != self.view_widths_:
             raise InputError(f"X has width {widths}, and was fitted with width {self.view_widths_}. Embed both alike.")
         logits = np.hstack([unit(view) for view in views]) @ self.coef_.T + self.intercept_
-        return softmax(logits + self.trust_["zero_shot"] * read_logits(zero_shot, len(logits), self.classes_))
+        return softmax(logits + self.trust_["zero_shot"] * self._logits(zero_shot, len(logits)))
 
     def predict(self, X: Any, zero_shot: Any = None) -> np.ndarray:
         best = self.predict_proba(X, zero_shot).argmax(1)
         return self.classes_[best]
+
+    def _logits(self, zero_shot: Any, count: int) -> np.ndarray:
+        numbered = list(self.classes_) == list(range(len(self.classes_)))
+        return read_logits(zero_shot, count, self.classes_, order_known=numbered or self.classes is not None)

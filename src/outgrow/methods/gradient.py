@@ -44,7 +44,7 @@ class GradientMethod(Training, Method):
         student = loop.learner.student
         encoder = student.backbone.tuned_encoder() if isinstance(student.backbone, Backbone) else inputs.encoders[1]
         model = Model(inputs.task.classes, [encoder], student.folded(loop.learner.predicting_heads), inputs.device)
-        return Outcome(model, probabilities.cpu().numpy(), history=pd.DataFrame(history))
+        return Outcome(model, probabilities.cpu().numpy(), history=pd.DataFrame(history), checkpoint=loop.checkpoint)
 
     def prepare(self, inputs: Inputs) -> Loop:
         accelerator, task, encoder = Accelerator(), inputs.task, find_backbone(self.backbone)

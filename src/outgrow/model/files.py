@@ -1,6 +1,5 @@
 """The files of a run, and their format. Every format ever released must keep loading here."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +11,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from outgrow.data.tables import write_csv
+from outgrow.encoders.cache import file_digest
 from outgrow.encoders.devices import Device
 from outgrow.encoders.encoder import Encoder
 from outgrow.encoders.preprocessing import Preprocessing
@@ -56,11 +56,7 @@ def predictions_edited(folder: Path) -> bool:
     if not (folder / "predictions.csv").exists():
         return False
     stored = json.loads((folder / "model.json").read_bytes()) if is_run(folder) else {}
-    return bool(stored.get("predictions_sha256") != _predictions_digest(folder))
-
-
-def _predictions_digest(folder: Path) -> str:
-    return hashlib.sha256((folder / "predictions.csv").read_bytes()).hexdigest()
+    return bool(stored.get("predictions_sha256") != file_digest(folder / "predictions.csv"))
 
 
 def write_run(run: Run, folder: Path) -> None:
@@ -72,7 +68,7 @@ def write_run(run: Run, folder: Path) -> None:
         classes=model.classes,
         encoders=[EncoderCard(**vars(encoder), precision=run.precision) for encoder in model.encoders],
         unit_features=model.head.unit_features,
-        predictions_sha256=_predictions_digest(folder),
+        predictions_sha256=file_digest(folder / "predictions.csv"),
     )
     tensors = {"head.weight": model.head.weight, "head.bias": model.head.bias}
     for number, encoder in enumerate(model.encoders):

@@ -67,8 +67,6 @@ class Destination:
         if self.folder.exists():
             self.folder.rename(self._old)
         self._new.rename(self.folder)
-        if run.history is not None:  # a quick run of another method leaves a killed one's checkpoint alone
-            shutil.rmtree(self.workspace, ignore_errors=True)
 
     def _recover(self) -> None:
         """Finish or undo a swap. It is safe to be killed at any point of this, and to run it again."""

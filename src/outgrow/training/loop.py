@@ -15,7 +15,7 @@ from outgrow.errors import OutgrowError
 from outgrow.training import losses
 from outgrow.training.checkpoint import History, read_checkpoint, restore, snapshot, write_checkpoint
 from outgrow.training.descent import Diverged
-from outgrow.training.feeds import FeatureFeed, Feed
+from outgrow.training.feeds import Feed, PixelFeed
 from outgrow.training.learner import Learner
 
 REHEARSAL_IMAGES = 16
@@ -54,9 +54,8 @@ class Loop:
                 for epoch in epochs:
                     result = self._epoch(epoch, result, history, advance)
         except Diverged as error:
-            kept = f" The checkpoint of epoch {len(history)} is in {self.checkpoint}." * bool(
-                history and self.checkpoint
-            )
+            saved = self.checkpoint and self.checkpoint.exists()
+            kept = f" The checkpoint of epoch {len(history)} is in {self.checkpoint}." if saved else ""
             raise OutgrowError(
                 f"Training stopped in epoch {len(history) + 1}: {error}.{kept} Try a lower learning_rate and "
                 "backbone_rate, or --precision fp32."
@@ -110,7 +109,7 @@ class Loop:
     def _rehearse(self, epochs: range) -> float:
         """Estimate the seconds left by timing a few steps on a few images, and then undo them."""
         saved = snapshot(self.learner.state())
-        whole_batch = isinstance(self.feed, FeatureFeed) or self.feed.device.type != "cpu"
+        whole_batch = not isinstance(self.feed, PixelFeed) or self.feed.device.type != "cpu"
         size = max(min(self.batch_size if whole_batch else REHEARSAL_IMAGES, self.batch_size, self.feed.count), 2)
         batch, preparing = self.feed.rehearse(size)
 

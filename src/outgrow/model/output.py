@@ -1,0 +1,39 @@
+"""The file that `predict` writes. Writing it never loses another file, or a person's corrections."""
+
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+
+from outgrow import progress
+from outgrow.data.tables import write_csv
+from outgrow.encoders.cache import Shelf, file_digest
+from outgrow.errors import InputError
+from outgrow.model.files import FILES, is_run
+
+
+def check_destination(path: Path) -> None:
+    if path.is_dir() or (path.name in FILES and is_run(path.parent)):
+        raise InputError(f"{path} is a folder or part of a run, so it is left alone. Give --out a new CSV file.")
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"The predictions are CSV, which {path} does not say. Give --out a name that ends in .csv.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Change --out.") from error
+    if _has_content(path) and not path.read_bytes().startswith(b"image,label,confidence"):
+        raise InputError(f"{path} exists and was not written by predict, so it is left alone. Change --out.")
+
+
+def write_predictions(table: pd.DataFrame, path: Path) -> None:
+    written = Shelf("predictions written")
+    if _has_content(path) and not dict(written.get([file_digest(path)])):
+        kept = next(free for n in count(1) if not (free := path.with_stem(f"{path.stem}.edited-{n}")).exists())
+        path.rename(kept)
+        progress.say(f"{path} was not as predict had left it, and is kept as {kept}")
+    write_csv(table, path)
+    written.put({file_digest(path): b""})
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
