@@ -87,7 +87,7 @@ def _listed(
     entries = pd.DataFrame(found, columns=["row", "label", "score", "rank"], dtype=object)
     entries["label"] = [cell_text(label) for label in entries["label"]]
     blanks = set(BLANKS) - {name.lower() for name in classes or []}
-    entries = entries[[label.lower() not in blanks for label in entries["label"]]]
+    entries = entries.loc[[label.lower() not in blanks for label in entries["label"]]]
     heading = pairs[0][1] or ""
     scores = to_numbers(pd.Series(entries["score"].to_numpy(), entries["row"], name=heading or "score"), source)
     return Listed(entries.assign(score=scores.to_numpy()).astype({"row": int, "rank": float}), heading)
