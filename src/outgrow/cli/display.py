@@ -75,7 +75,7 @@ def show_evaluation(evaluation: Evaluation) -> None:
 
 
 def show_timings(timings: pd.DataFrame) -> None:
-    table = _table(*(heading.capitalize() for heading in timings.columns))
+    table = _table(*(heading[0].upper() + heading[1:] for heading in timings.columns))
     for title, *figures in timings.itertuples(index=False):
         table.add_row(title, *map(_figure, figures))
     _print(table)
