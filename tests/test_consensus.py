@@ -33,7 +33,8 @@ def test_leaving_out_equals_refitting_without_the_group():
     points, targets, groups = unit(embeddings), np.eye(2)[truth], np.r_[0, 0, 0, 1:10]
     design = np.c_[points, np.ones(12)]
     coefficients = np.linalg.solve(design[3:].T @ design[3:] + 2 * np.eye(33), design[3:].T @ targets[3:])
-    np.testing.assert_allclose(Ridge(points, groups, 2.0).leave_out(targets)[:3], design[:3] @ coefficients, atol=1e-4)
+    ((rows, votes),) = Ridge(points, groups, 2.0).leave_out(targets.__getitem__)
+    np.testing.assert_allclose(votes[rows.argsort()][:3], design[:3] @ coefficients, atol=1e-4)
 
 
 @pytest.mark.parametrize("named", [False, True])
@@ -41,7 +42,7 @@ def test_a_burst_cannot_vouch_for_its_own_wrong_answer(named):
     embeddings, truth, answers = (np.repeat(array, 5, axis=0) for array in clusters([25] * 3, wrong=0.2))
     embeddings = embeddings + np.random.default_rng(1).normal(0, 0.4 if named else 0.05, embeddings.shape).astype("f")
     hints, solve = Hints(groups=np.arange(375) // 5 if named else None), Voting().solve
-    groups = find_groups(Space([unit(embeddings)]).points, np.arange(375), hints.groups)
+    groups = find_groups(Space([embeddings], np.arange(375)).points, np.arange(375), hints.groups)
     assert groups.tolist() == (np.arange(375) // 5).tolist()
     final = solve([embeddings], np.eye(3, dtype="f")[answers], np.zeros((375, 3)), hints).probabilities
     assert (answers == truth).mean() < 0.92 < 0.98 < (final.argmax(1) == truth).mean()

@@ -1,6 +1,10 @@
 """Row-wise arithmetic that several layers share."""
 
+from collections.abc import Callable
+
 import numpy as np
+
+BLOCK = 4096  # rows
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
@@ -15,3 +19,29 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 def entropy(shares: np.ndarray) -> float:
     return float(-shares @ np.log(np.maximum(shares, 1e-12)))
+
+
+def beyond_chance(share: float, classes: int) -> float:
+    """0 at chance or below it, and 1 for all. NaN stays NaN."""
+    return max(float(share) * classes - 1, 0.0) / (classes - 1)
+
+
+def blocks(count: int) -> list[slice]:
+    return [slice(start, start + BLOCK) for start in range(0, max(count, 1), BLOCK)]
+
+
+def by_blocks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+    """A function that treats each row alone, applied so that its temporary arrays stay small."""
+    result = None
+    for rows in blocks(len(arrays[0])):
+        part = function(*(array[rows] for array in arrays))
+        if result is None:
+            result = np.empty((len(arrays[0]), *part.shape[1:]), part.dtype)
+        result[rows] = part
+    assert result is not None
+    return result
+
+
+def joined(*views: np.ndarray) -> np.ndarray:
+    """Side by side, each at length one."""
+    return np.hstack([unit(view) for view in views])

@@ -1,13 +1,16 @@
 """Progress on standard error: bars in a terminal or notebook, a line now and then in a log."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 SECONDS_BETWEEN_LINES = 15
+
+T = TypeVar("T")
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=True)
 
@@ -48,3 +51,10 @@ def bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
 
     with display:
         yield advance
+
+
+def counted(title: str, items: Sequence[T]) -> Iterator[T]:
+    with bar(title, len(items)) as advance:
+        for item in items:
+            yield item
+            advance(1)

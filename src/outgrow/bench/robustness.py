@@ -116,7 +116,7 @@ def _hard(sample: Sample) -> Sample:
 
 
 def _solve(sample: Sample, method: Consensus, hints: Hints = NO_HINTS) -> np.ndarray:
-    return method.solve(sample.features, sample.answers, sample.zero_shot, hints).probabilities
+    return hints.imposed_on(method.solve(sample.features, sample.answers, sample.zero_shot, hints).probabilities)
 
 
 def _accuracy(scores: np.ndarray, truth: np.ndarray, among: Any = slice(None)) -> float:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
+from outgrow.arrays import by_blocks
 from outgrow.data import columns
 from outgrow.data.class_columns import Wide
 from outgrow.data.classes import classes_among, match_labels
@@ -40,7 +41,9 @@ class Answers:
     def rows_for(self, names: Sequence[str]) -> np.ndarray:
         """(names, classes), with zeros for an image that has no answer."""
         places = pd.Index(self.names).get_indexer(names)
-        return np.where(places[:, None] >= 0, self.probabilities[places], 0)
+        rows = self.probabilities[places]
+        rows[places < 0] = 0
+        return rows
 
     def labels(self) -> pd.Series:
         return pd.Series(np.array(self.classes, object)[self.probabilities.argmax(1)], self.names)
@@ -68,7 +71,7 @@ def read_answers(
     if (blank := references == "").any():
         raise InputError(f"{source}, row {blank.idxmax()}: an answer has no image. Name it, or delete the row.")
 
-    first_rows = _first_rows(references, references.index)
+    first_rows = first_rows_of(references, references.index)
     matches = {r: r for r in first_rows} if names is None else match_references(first_rows, names, source)
     if not matches:
         raise InputError(
@@ -82,7 +85,7 @@ def read_answers(
     if isinstance(layout, Wide):
         labels = dict.fromkeys(layout.scores.columns, references.index[0] - 1)
     else:
-        labels = _first_rows(layout.entries["label"], layout.entries["row"])
+        labels = first_rows_of(layout.entries["label"], layout.entries["row"])
     vocabulary = (not mapping and classes) or classes_among(
         labels if isinstance(layout, Wide) else layout.entries["label"]
     )
@@ -104,9 +107,14 @@ def read_answers(
     kept = ~np.isnan(scores).all(1)
     if not kept.any():
         raise InputError(f"{source}: the mapping leaves no image with an answer. Give some labels a class.")
-    probabilities = np.nan_to_num(scores).astype(np.float32)
-    probabilities[~bare] = to_probabilities(scores[~bare])
-    return Answers(vocabulary, list(firsts[kept]), probabilities[kept], [r for r in first_rows if r not in matches])
+
+    def probabilities(rows: np.ndarray) -> np.ndarray:
+        values = np.nan_to_num(scores[rows]).astype(np.float32)
+        values[~bare[rows]] = to_probabilities(scores[rows[~bare[rows]]])
+        return values
+
+    unmatched = [reference for reference in first_rows if reference not in matches]
+    return Answers(vocabulary, list(firsts[kept]), by_blocks(probabilities, np.flatnonzero(kept)), unmatched)
 
 
 def _without_unused_labels(layout: Listed, images: pd.Series, mapping: LabelMap, classes: list[str] | None) -> Listed:
@@ -167,7 +175,7 @@ def _split_references(table: pd.DataFrame, order: Sequence[str] | None, source: 
     return pd.Series(order, table.index), table
 
 
-def _first_rows(values: Iterable[str], rows: Iterable[int]) -> dict[str, int]:
+def first_rows_of(values: Iterable[str], rows: Iterable[int]) -> dict[str, int]:
     first: dict[str, int] = {}
     for value, row in zip(values, rows, strict=True):
         first.setdefault(value, row)

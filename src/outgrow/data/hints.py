@@ -1,7 +1,7 @@
 """What the user knows beyond the answers: some true labels, bursts of images, and the classes' shares."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,7 +11,7 @@ import pandas as pd
 
 from outgrow import progress
 from outgrow.data import columns
-from outgrow.data.answers import AnswersLike, Table, as_table, read_answers
+from outgrow.data.answers import AnswersLike, Table, as_table, first_rows_of, read_answers
 from outgrow.data.cells import to_numbers
 from outgrow.data.classes import match_labels
 from outgrow.data.images import Images
@@ -98,7 +98,7 @@ def read_groups(groups: AnswersLike, names: Sequence[str], ordered: bool) -> pd.
     rows = (
         table[[image, group]].map(cell_text).set_axis(["image", "group"], axis=1).query("image != '' and group != ''")
     )
-    first_rows = dict(zip(rows["image"][::-1], rows.index[::-1], strict=True))
+    first_rows = first_rows_of(rows["image"], rows.index)
     rows = rows.assign(image=rows["image"].map(match_references(first_rows, names, source))).dropna().drop_duplicates()
     if rows.empty:
         raise InputError(f"{source} gives no image a group. Give each image's path relative to the image folder.")
@@ -126,7 +126,7 @@ def read_shares(shares: SharesLike, classes: Sequence[str]) -> np.ndarray:
         )
 
     names, values = names.map(cell_text), to_numbers(values, source)
-    numbers = names.map(match_labels(_first_rows(names.items()), classes, source))
+    numbers = names.map(match_labels(first_rows_of(names, names.index), classes, source))
     for row in numbers.index[numbers.duplicated() | ~(values >= 0)]:
         raise InputError(f"{source}, row {row}: give {names[row]!r} one share, of 0 or more.")
     if missing := [name for number, name in enumerate(classes) if number not in set(numbers)]:
@@ -134,7 +134,3 @@ def read_shares(shares: SharesLike, classes: Sequence[str]) -> np.ndarray:
     if not values.sum():
         raise InputError(f"{source}: every share is 0. Give the classes that are present a share.")
     return values.to_numpy()[numbers.to_numpy().argsort()] / values.sum()
-
-
-def _first_rows(cells: Iterable[tuple[int, str]]) -> dict[str, int]:
-    return {name: row for row, name in reversed(list(cells))}

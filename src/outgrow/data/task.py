@@ -40,6 +40,8 @@ class Task:
         return self.answers.sum(1) > 0
 
     def restricted_to(self, images: Images) -> "Task":
+        if len(images) == len(self.images):
+            return replace(self, images=images)
         kept = pd.Index(self.images.names).isin(images.names)
         return replace(self, images=images, answers=self.answers[kept], hints=self.hints.rows(kept))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outgrow.arrays import softmax, unit
+from outgrow.arrays import beyond_chance, blocks, by_blocks, joined, softmax, unit
 
 DEVIATIONS = 3  # below the median fit, at which an image scores one half
 
@@ -19,7 +19,7 @@ class Familiarity:
 
     def unfamiliar(self, features: Sequence[np.ndarray]) -> np.ndarray:
         """From 0 to 1."""
-        best = (np.hstack([unit(view) for view in features]) @ self.weight + self.bias).max(1)
+        best = by_blocks(lambda *views: (joined(*views) @ self.weight + self.bias).max(1), *features)
         return (1 - np.tanh(best / 2)) / 2
 
 
@@ -28,19 +28,25 @@ def fit_familiarity(features: Sequence[np.ndarray], probabilities: np.ndarray, t
 
     Only the name can expose a whole group of alike strangers among the images that were adapted on.
     """
-    joined, classes = np.hstack([unit(view) for view in features]), probabilities.shape[1]
-    members = probabilities == probabilities.max(1, keepdims=True)
-    weight = unit(members.T.astype(np.float32) @ joined).T
-    weight /= _deviation((joined @ weight).max(1))
+
+    def best_fits(weight: np.ndarray, views: Sequence[np.ndarray] = features) -> np.ndarray:
+        return by_blocks(lambda *rows: (joined(*rows) @ weight).max(1), *views)
+
+    def class_sums(rows: slice) -> np.ndarray:
+        members = probabilities[rows] == probabilities[rows].max(1, keepdims=True)
+        return members.T.astype(np.float32) @ joined(*(view[rows] for view in features))
+
+    classes = probabilities.shape[1]
+    weight = unit(np.asarray(sum(map(class_sums, blocks(len(probabilities)))))).T
+    weight /= _deviation(best_fits(weight))
     if text is not None:
-        names = (text - text.mean(0)).T
-        logits = joined[:, : len(names)] @ names
-        understood = np.clip((softmax(logits).max(1).mean() * classes - 1) / (classes - 1), 0, 1)
-        if classes < 5:  # a lead over so few other names says little, and the likeness itself says more
-            names, logits = text.T, joined[:, : len(names)] @ text.T
+        confidence = by_blocks(lambda rows: softmax(unit(rows) @ text.T).max(1), features[0]).mean()
+        understood = min(beyond_chance(confidence, classes), 1)
+        # A lead over very few other names says little, and the likeness itself says more.
+        names = (text if classes < 5 else text - text.mean(0)).T
         weight *= 1 - understood
-        weight[: len(names)] += understood * names / _deviation(logits.max(1))
-    best = (joined @ weight).max(1)
+        weight[: len(names)] += understood * names / _deviation(best_fits(names, features[:1]))
+    best = best_fits(weight)
     scale = _deviation(best)
     bias = np.full(classes, DEVIATIONS - np.median(best) / scale, np.float32)
     return Familiarity((weight / scale).astype(np.float32), bias)

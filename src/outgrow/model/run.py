@@ -3,12 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from outgrow.arrays import by_blocks
 from outgrow.data.images import Images
 from outgrow.model.classifier import Model
 
@@ -27,13 +29,20 @@ class Run:
     @property
     def predictions(self) -> pd.DataFrame:
         """image, label, confidence, blackbox_label (missing where it gave no answer), zero_shot_label, unfamiliar."""
-        final = self.scores("final")
-        table = label_table(self.evidence["image"], final.to_numpy(), self.model.classes)
+        return self._predictions.copy(deep=False)  # the caller may change its own
+
+    @cached_property
+    def _predictions(self) -> pd.DataFrame:
+        final, names = self.scores("final").to_numpy(), np.array([*self.model.classes, None], object)
+        table = pd.DataFrame(
+            {
+                "image": self.evidence["image"],
+                "label": names[by_blocks(_best, final, final)],
+                "confidence": final.max(1),
+            }
+        )
         for teacher in ("blackbox", "zero_shot"):
-            scores = self.scores(teacher).dropna()
-            # An answer such as `animal` fits several classes alike. It is shown as the one that was chosen.
-            best = scores.eq(scores.max(axis=1), axis=0) * (1 + final.loc[scores.index])
-            table[f"{teacher}_label"] = best.idxmax(axis=1).astype("str")
+            table[f"{teacher}_label"] = pd.array(names[by_blocks(_best, self.scores(teacher).to_numpy(), final)], "str")
         return table.join(self.evidence.filter(["unfamiliar"]))
 
     @property
@@ -59,14 +68,17 @@ class Run:
             destination.publish(self, report)
 
 
-def label_table(names: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
-    labels = np.array(classes, dtype=object)[probabilities.argmax(1)]
-    return pd.DataFrame({"image": list(names), "label": labels, "confidence": probabilities.max(1)})
+def _best(scores: np.ndarray, final: np.ndarray) -> np.ndarray:
+    """Class numbers, or -1. An answer such as `animal` fits several alike, and is shown as the one that was chosen."""
+    top = scores.max(1, keepdims=True)
+    return np.where(np.isnan(top[:, 0]), -1, ((scores == top) * (1 + final)).argmax(1))
 
 
 def evidence_table(
     names: Sequence[str], digests: Sequence[str], classes: Sequence[str], scores: Mapping[str, np.ndarray]
 ) -> pd.DataFrame:
     """image, sha256, and a column `WHOSE/CLASS` for each set of scores and each class."""
-    blocks = [pd.DataFrame(rows, columns=[f"{whose}/{name}" for name in classes]) for whose, rows in scores.items()]
-    return pd.concat([pd.DataFrame({"image": names, "sha256": digests}), *blocks], axis=1)
+    table = [pd.DataFrame({"image": names, "sha256": digests})]
+    for whose, rows in scores.items():
+        table.append(pd.DataFrame(rows, columns=[f"{whose}/{name}" for name in classes], copy=False))
+    return pd.concat(table, axis=1)

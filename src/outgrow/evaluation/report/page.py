@@ -10,7 +10,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from outgrow import progress
-from outgrow.arrays import unit
+from outgrow.arrays import joined
 from outgrow.data.answers import AnswersLike
 from outgrow.data.images import Images
 from outgrow.data.truth import read_truth
@@ -124,7 +124,7 @@ def _audited(run: Run, folder: Path) -> Any:
 def _maps(run: Run, originals: Originals, numbers: dict[str, np.ndarray]) -> dict[str, str]:
     if not (found := originals.present(plots.sample_rows(len(originals.names), MAP_POINTS))):
         return {}
-    features = np.hstack([unit(view) for view in run.model.embed(Images(list(found.values()), {}, []))[1]])
+    features = joined(*run.model.embed(Images(list(found.values()), {}, []))[1])
     labels = {"Before: the black box's labels": numbers["blackbox"], "After: outgrow's labels": numbers["model"]}
     return pictures.maps(features, {title: own[list(found)] for title, own in labels.items()}, run.model.classes)
 

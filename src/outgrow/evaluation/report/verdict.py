@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from outgrow.arrays import beyond_chance
 from outgrow.errors import some
 from outgrow.model.run import Run
 
@@ -64,14 +65,11 @@ def concerns(run: Run) -> list[Concern]:
     table, counts, classes = run.predictions, class_counts(run), len(run.model.classes)
     found = []
 
-    def beyond_chance(share: float) -> float:
-        return (share * classes - 1) / (classes - 1)
-
     def agreement(first: str, second: str) -> float:
         both = table[[first, second]].dropna()
-        return beyond_chance((both[first] == both[second]).mean()) if len(both) else float("nan")
+        return beyond_chance((both[first] == both[second]).mean(), classes) if len(both) else float("nan")
 
-    sure = beyond_chance(run.scores("zero_shot").max(axis=1).mean())  # NaN, and so no concern, without zero-shot
+    sure = beyond_chance(run.scores("zero_shot").to_numpy().max(1).mean(), classes)  # NaN without zero-shot
     teachers = agreement("blackbox_label", "zero_shot_label")
     if len(losers := counts.query("before >= 3 and 2 * lost > before").sort_values("lost", ascending=False)):
         found.append(

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from outgrow.arrays import softmax, unit
+from outgrow.arrays import by_blocks, joined, softmax
 from outgrow.data.embeddings import read_embeddings, read_labels, read_logits
 from outgrow.errors import InputError
 from outgrow.methods.consensus.voting import Voting
@@ -64,7 +64,7 @@ class ConsensusClassifier(ClassifierMixin, BaseEstimator):
         views = read_embeddings(X)
         if (widths := [view.shape[1] for view in views]) != self.view_widths_:
             raise InputError(f"X has width {widths}, and was fitted with width {self.view_widths_}. Embed both alike.")
-        logits = np.hstack([unit(view) for view in views]) @ self.coef_.T + self.intercept_
+        logits = by_blocks(lambda *rows: joined(*rows) @ self.coef_.T + self.intercept_, *views)
         return softmax(logits + self.zero_shot_weight_ * self._logits(zero_shot, len(logits)))
 
     def predict(self, X: Any, zero_shot: Any = None) -> np.ndarray:

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from outgrow.arrays import unit
+from outgrow.arrays import by_blocks, unit
 from outgrow.spread import two_means
 
-COMPARED_AT_ONCE = 3000
+COMPARED_AT_ONCE, SPLIT_SAMPLE = 3000, 4000
 # Two images are near-duplicates if their distance is under GAP of the distance to the so-many-th nearest, and their
 # cosine is at least so high. A larger crowd of alike images is a class, whose members should vote on each other.
 GAP, CROWDS = 0.28, {10: 0.7, 50: 0.97}
@@ -27,10 +27,11 @@ def distinct(views: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 def find_groups(points: np.ndarray, copy_of: np.ndarray, named: np.ndarray | None) -> np.ndarray:
     """A group number for each distinct image. `named` has one for every image, or -1."""
-    points, count = unit(points), len(points)
+    count = len(points)
     pairs = [np.tile(np.arange(count), (2, 1))]
     for rows in _parts(points, np.arange(count)):
-        similarity = points[rows] @ points[rows].T
+        part = unit(points[rows])
+        similarity = part @ part.T
         np.fill_diagonal(similarity, -1)
         places = [-min(rank, max(len(rows) // 10, 6), max(len(rows) // 3, 1)) for rank in CROWDS]
         crowds = np.partition(similarity, places, axis=1)[:, places]
@@ -52,6 +53,16 @@ def _parts(points: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     if len(rows) <= COMPARED_AT_ONCE:
         yield rows
     else:
-        side = two_means(points[rows])
+        side = _halve(points, rows)
         yield from _parts(points, rows[side])
         yield from _parts(points, rows[~side])
+
+
+def _halve(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """By the plane between a sample's two means, moved if need be so that each side gets a tenth at least."""
+    sample = unit(points[rows[:: -(-len(rows) // SPLIT_SAMPLE)]])
+    side = two_means(sample)
+    first, second = sample[side].mean(0), sample[~side].mean(0)
+    heights = by_blocks(lambda some: unit(points[some]) @ (first - second), rows)
+    below = np.clip((heights <= (first @ first - second @ second) / 2).sum(), len(rows) // 10, len(rows) * 9 // 10)
+    return heights.argsort(kind="stable").argsort() < below

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outgrow.arrays import entropy, softmax, unit
+from outgrow.arrays import beyond_chance, blocks, by_blocks, entropy, softmax, unit
 
 NEIGHBOURS = 10
 MAX_IMAGES = 4000  # more changes the signs little, and finding neighbours is quadratic
@@ -55,8 +55,10 @@ class Weights:
         return _chance(self.balance_odds * math.exp(30 * (evenness - 0.9)))
 
 
-def read_signs(features: np.ndarray, answers: np.ndarray, zero_shot: np.ndarray, groups: np.ndarray) -> Signs:
-    """From one answered image of each group. `features` should come from an encoder that neither teacher uses."""
+def read_signs(
+    view: np.ndarray, rows: np.ndarray, answers: np.ndarray, zero_shot: np.ndarray, groups: np.ndarray
+) -> Signs:
+    """From one answered image of each group. The images are `rows` of a view that neither teacher should use."""
     answered, classes = answers.any(1), answers.shape[1]
     judged = np.flatnonzero(answered)[np.unique(groups[answered], return_index=True)[1]]
     share = len(judged) / (int(groups.max()) + 1)
@@ -67,16 +69,14 @@ def read_signs(features: np.ndarray, answers: np.ndarray, zero_shot: np.ndarray,
 
     blackbox, text = BLACK_BOX_GUESS, ZERO_SHOT_GUESS
     if len(judged) > 2:
-        neighbours = _neighbours(unit(features[judged] - features.mean(0)))
+        centre = sum(unit(view[rows[block]]).sum(0) for block in blocks(len(rows))) / np.float32(len(rows))
+        neighbours = _neighbours(unit(unit(view[rows[judged]]) - centre))
         blackbox, text = _consistency(first, neighbours, blackbox), _consistency(second, neighbours, text)
     if not zero_shot.any():  # no second teacher: the signs are those of names that mean nothing
         return Signs(blackbox, 0.15, 0.0, 0.03, share)
     agreement = (beyond_chance((first == second).mean(), classes) * len(judged) + 2.5) / (len(judged) + 5)
-    return Signs(blackbox, text, beyond_chance(softmax(zero_shot).max(1).mean(), classes), agreement, share)
-
-
-def beyond_chance(share: float, classes: int) -> float:
-    return max(float(share) * classes - 1, 0.0) / (classes - 1)
+    confidence = by_blocks(lambda logits: softmax(logits).max(1), zero_shot).mean()
+    return Signs(blackbox, text, beyond_chance(confidence, classes), agreement, share)
 
 
 def _chance(odds: float) -> float:
