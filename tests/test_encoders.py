@@ -59,7 +59,7 @@ def test_second_views_match_their_own_libraries(tiny, family):
 def test_the_torch_runtime_and_the_best_precision_agree_with_fp32(tiny):
     encoder = find_encoder(tiny["siglip"])
     pixels = np.stack([encoder.preprocessing(picture) for picture in PICTURES])
-    np.testing.assert_allclose(TorchRunner(encoder, "cpu", FP32.autocast)(pixels), embed(encoder), atol=1e-4)
+    np.testing.assert_allclose(TorchRunner(encoder, "cpu", "fp32")(pixels), embed(encoder), atol=1e-4)
     assert (unit(embed(encoder, device=find_device())) * unit(embed(encoder))).sum(1).min() > 0.995
 
 

@@ -25,6 +25,7 @@ from outgrow.model.folder import Destination, load_run
 from outgrow.model.originals import Originals
 from outgrow.model.run import Run
 from outgrow.parallel import stream
+from outgrow.team import join_team
 
 TIMED_SECONDS = 2
 
@@ -56,8 +57,9 @@ def distill(
     hints = Hints(groups=evidence["group"].to_numpy() if "group" in evidence else None)
     task = Task(found, classes, teacher.scores("final").to_numpy(np.float32), [], [], [], hints)
 
-    with destination or nullcontext():
-        fit = Fitting("distill", method, None, chosen, seed)
+    team = join_team(chosen.name == "cpu")
+    with (destination := destination if team.leads else None) or nullcontext():
+        fit = Fitting("distill", method, None, chosen, seed, team=team)
         result, checkpoint = fit(task, destination.workspace if destination else None, Stopwatch())
         held, labels = result.evidence["held_out"], result.predictions["label"]
         models = {"teacher": replace(teacher.model, device=chosen), "student": result.model}

@@ -10,6 +10,7 @@ from pathlib import Path
 def disable_telemetry() -> None:
     """Must run before OpenVINO is imported, because importing it sends a report."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if constants := sys.modules.get("huggingface_hub.constants"):
         # The client reads its environment once, and the caller has imported it already.
         vars(constants)["HF_HUB_DISABLE_TELEMETRY"] = True

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from outgrow.arrays import softmax
+from outgrow.arrays import by_blocks, softmax
+from outgrow.data.images import Images
 from outgrow.data.task import Task
 from outgrow.encoders.devices import Device
 from outgrow.encoders.encoder import Encoder, find_teacher
@@ -20,6 +21,8 @@ from outgrow.errors import InputError
 from outgrow.methods.base import Inputs, Method, Outcome
 from outgrow.model.familiarity import fit_familiarity
 from outgrow.model.run import Run, evidence_table
+from outgrow.parallel import cores
+from outgrow.team import ALONE, Team
 from outgrow.training.settings import Watch
 
 
@@ -42,6 +45,8 @@ class Fitting:
     device: Device
     seed: int = 0
     watch: Watch | None = None
+    embedding: Device | None = None  # for images, if it is not `device`
+    team: Team = ALONE
 
     def __call__(self, task: Task, workspace: Path | None, stage: Stopwatch) -> tuple[Run, Path | None]:
         """The run, and a checkpoint to delete once it is saved."""
@@ -50,7 +55,7 @@ class Fitting:
         with stage("embed classes"):
             text = class_embeddings(encoders[0], task.prompts, self.device) if self.teacher else None
         with stage("embed images"):
-            readable, features = Embedder(encoders, self.device)(task.images)
+            readable, features = self._embed(encoders, task.images)
             task = task.restricted_to(readable)
         if not task.answered.any():
             raise InputError("Every image that has an answer is unreadable. Convert those to JPEG or PNG.")
@@ -59,16 +64,32 @@ class Fitting:
             outcome = self.method.fit(inputs)
             outcome = replace(outcome, probabilities=task.hints.imposed_on(outcome.probabilities))
         with stage("embed with the model"):
-            seen = _features_for(outcome.model.encoders, inputs)
+            seen = self._features_for(outcome.model.encoders, inputs)
             reads_names = self.teacher and _key(outcome.model.encoders[0]) == _key(encoders[0])
             familiarity = fit_familiarity(seen, outcome.probabilities, text if reads_names else None)
 
-        model, evidence = replace(outcome.model, familiarity=familiarity), _evidence(inputs, outcome)
+        embedding = self.embedding or self.device
+        precision = embedding.feature_precision
+        model = replace(outcome.model, familiarity=familiarity, fitted_precision=precision)
+        evidence = _evidence(inputs, outcome)
         evidence["unfamiliar"] = familiarity.unfamiliar(seen)
-        summary = {**_summary(task, outcome), "device": self.device.name, "seconds": stage.seconds}
-        settings, precision = self._settings(inputs), self.device.precision
-        run = Run(model, self.name, settings, precision, evidence, summary, outcome.history, task.images)
+        summary = {**_summary(task, outcome), "device": embedding.name, "seconds": stage.seconds}
+        run = Run(model, self.name, self._settings(inputs), precision, evidence, summary, outcome.history, task.images)
         return run, outcome.checkpoint
+
+    def _embed(self, encoders: list[Encoder], images: Images) -> tuple[Images, list[np.ndarray]]:
+        device, team = self.embedding or self.device, self.team
+        if team.size > 1:  # each process on a machine puts a share in its cache
+            device = replace(device, threads=device.threads or max(cores() // team.local_size, 1))
+            Embedder(encoders, device).fill(images.pictures[team.local_rank :: team.local_size])
+            team.wait()
+        return Embedder(encoders, device)(images)
+
+    def _features_for(self, encoders: list[Encoder], inputs: Inputs) -> list[np.ndarray]:
+        at_hand = dict(zip(map(_key, inputs.encoders), inputs.features, strict=True))
+        if all(_key(encoder) in at_hand for encoder in encoders):
+            return [at_hand[_key(encoder)] for encoder in encoders]
+        return self._embed(encoders, inputs.task.images)[1]
 
     def _settings(self, inputs: Inputs) -> dict[str, Any]:
         own = {key: str(value) if isinstance(value, Path) else value for key, value in asdict(self.method).items()}
@@ -86,18 +107,11 @@ def _key(encoder: Encoder) -> object:
     return encoder.network_key, encoder.preprocessing
 
 
-def _features_for(encoders: list[Encoder], inputs: Inputs) -> list[np.ndarray]:
-    at_hand = dict(zip(map(_key, inputs.encoders), inputs.features, strict=True))
-    if all(_key(encoder) in at_hand for encoder in encoders):
-        return [at_hand[_key(encoder)] for encoder in encoders]
-    return Embedder(encoders, inputs.device)(inputs.task.images)[1]
-
-
 def _evidence(inputs: Inputs, outcome: Outcome) -> pd.DataFrame:
-    task = inputs.task
+    task, known = inputs.task, np.nan if inputs.class_embeddings is None else 1
     scores = {
         "blackbox": np.where(task.answered[:, None], task.answers, np.nan),
-        "zero_shot": softmax(inputs.zero_shot) * (np.nan if inputs.class_embeddings is None else 1),
+        "zero_shot": by_blocks(lambda logits: softmax(logits) * known, inputs.zero_shot),
         "final": outcome.probabilities,
     }
     table = evidence_table(task.images.names, task.images.digests, task.classes, scores)

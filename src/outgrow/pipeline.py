@@ -10,22 +10,25 @@ from typing import Any
 import pandas as pd
 
 from outgrow import progress
+from outgrow.arrays import blocks
+from outgrow.cluster import connected
 from outgrow.data.answers import AnswersLike
 from outgrow.data.classes import Descriptions, Lines
 from outgrow.data.hints import SharesLike
 from outgrow.data.images import Images, ImagesLike, read_images
 from outgrow.data.mapping import MappingLike
 from outgrow.data.task import read_task
-from outgrow.encoders.devices import find_device
+from outgrow.encoders.devices import find_devices
 from outgrow.errors import InputError
 from outgrow.evaluation.label_book import entered_labels
 from outgrow.fitting import Fitting, Stopwatch
 from outgrow.methods import make_method
 from outgrow.model.classifier import Model
-from outgrow.model.files import LABELS_FILE, is_run
-from outgrow.model.folder import Destination, load
+from outgrow.model.files import LABELS_FILE, is_run, read_model
+from outgrow.model.folder import Destination
 from outgrow.model.output import check_destination, write_predictions
 from outgrow.model.run import Run
+from outgrow.team import ALONE, join_team
 from outgrow.training.settings import Watch
 
 TEACHER = "google/siglip2-base-patch16-224"
@@ -47,6 +50,7 @@ def adapt(
     seed: int = 0,
     device: str = "auto",
     precision: str = "auto",
+    ray: str | None = None,
     out: str | os.PathLike[str] | None = None,
     report: bool = True,
     watch: Watch | None = None,
@@ -56,32 +60,36 @@ def adapt(
     """Correct a black box's `predictions` for `images`, and fit a model that classifies new images without it.
 
     The method's own settings go in `settings`, or as keywords. With `out`, the run is also saved there, and training
-    resumes from its last checkpoint. `watch` sees a gradient method's outputs after each epoch.
+    resumes from its last checkpoint. `watch` sees a gradient method's outputs after each epoch. `ray` is the address
+    of a cluster to embed on.
     """
-    stage = Stopwatch()
-    with stage("read"):
-        learner = make_method(method, {**(settings or {}), **more_settings})
-        teacher = None if teacher == "none" else teacher
-        if teacher is None and learner.READS_CLASS_NAMES:
-            raise InputError(f"{method} needs a vision-language teacher. Leave --teacher out, or use cvh-tdn.")
-        if (groups is not None or shares is not None) and not learner.TAKES_GROUPS_AND_SHARES:
-            raise InputError(f"{method} cannot use --groups or --shares. Leave them out, or use consensus.")
-        destination = None if out is None else Destination(Path(out))
-        images, entered = read_images(images), None
-        if destination and _is_own_or_none(labels, own := destination.folder / LABELS_FILE) and is_run(own.parent):
-            entered = entered_labels(own, images)
-        if entered is not None:
-            labels = entered
-            progress.say(f"Using the {len(entered):,} labels in {own}")
-        task = read_task(images, predictions, classes, descriptions, prompts, mapping, labels, groups, shares)
-        fit = Fitting(method, learner, teacher, find_device(device, precision), seed, watch)
+    stage, learner = Stopwatch(), make_method(method, {**(settings or {}), **more_settings})
+    teacher = None if teacher == "none" else teacher
+    if teacher is None and learner.READS_CLASS_NAMES:
+        raise InputError(f"{method} needs a vision-language teacher. Leave --teacher out, or use cvh-tdn.")
+    if (groups is not None or shares is not None) and not learner.TAKES_GROUPS_AND_SHARES:
+        raise InputError(f"{method} cannot use --groups or --shares. Leave them out, or use consensus.")
+    destination = None if out is None else Destination(Path(out))
 
-    with destination or nullcontext():
-        run, checkpoint = fit(task, destination.workspace if destination else None, stage)
-        if entered is not None:
-            run.summary["reviewed"] = list(entered["image"])
-        if destination:
-            destination.publish(run, report, checkpoint)
+    with connected(ray, use_gpus=device != "cpu") as cluster:
+        with stage("read"):
+            images, entered = read_images(images, on_cluster=bool(cluster)), None
+            if destination and _is_own_or_none(labels, own := destination.folder / LABELS_FILE) and is_run(own.parent):
+                entered = entered_labels(own, images)
+            if entered is not None:
+                labels = entered
+                progress.say(f"Using the {len(entered):,} labels in {own}")
+            task = read_task(images, predictions, classes, descriptions, prompts, mapping, labels, groups, shares)
+            ours, embedding = find_devices(device, precision, cluster)
+
+        team = join_team(ours.name == "cpu") if learner.TRAINS else ALONE
+        fit = Fitting(method, learner, teacher, ours, seed, watch, embedding, team)
+        with (destination := destination if team.leads else None) or nullcontext():
+            run, checkpoint = fit(task, destination.workspace if destination else None, stage)
+            if entered is not None:
+                run.summary["reviewed"] = list(entered["image"])
+            if destination:
+                destination.publish(run, report, checkpoint)
     return run
 
 
@@ -97,6 +105,7 @@ def predict(
     probabilities: bool = False,
     device: str = "auto",
     precision: str = "auto",
+    ray: str | None = None,
     out: str | os.PathLike[str] | None = None,
 ) -> pd.DataFrame:
     """image, label, confidence and unfamiliar, then with `probabilities` a column per class.
@@ -104,18 +113,23 @@ def predict(
     Unreadable files are left out, and listed with their reasons in the result's `attrs["skipped"]`.
     """
     run = run.model if isinstance(run, Run) else run
-    model = run if isinstance(run, Model) else load(run)
-    if (device, precision) != ("auto", "auto"):
-        model = replace(model, device=find_device(device, precision))
+    model = run if isinstance(run, Model) else read_model(Path(run))[1]
     if out is not None:
         check_destination(Path(out))
-    read, features = model.embed(read_images(images))
-    scores, outcomes = model.outcomes(features)
+    with connected(ray, use_gpus=device != "cpu") as cluster:
+        if (device, precision, ray) != ("auto", "auto", None):
+            model = replace(model, device=find_devices(device, precision, cluster, model.fitted_precision)[1])
+        read = model.embed.store(read_images(images, on_cluster=bool(cluster)))
 
-    table = pd.DataFrame({"image": read.names, **outcomes})
-    if probabilities:
-        prefix = "p_" if set(table.columns) & {name.lower() for name in model.classes} else ""
-        table = table.join(pd.DataFrame(scores, columns=[prefix + name for name in model.classes]))
+    prefix = "p_" if {"image", "label", "confidence", "unfamiliar"} & {name.lower() for name in model.classes} else ""
+    digests, parts = read.digests, []
+    for rows in blocks(len(read)):  # so that the features of a large folder are never all in memory
+        scores, outcomes = model.outcomes(model.embed.stored(digests[rows]))
+        parts.append(pd.DataFrame(outcomes))
+        if probabilities:
+            parts[-1] = parts[-1].join(pd.DataFrame(scores, columns=[prefix + name for name in model.classes]))
+    table = pd.concat(parts, ignore_index=True)
+    table.insert(0, "image", read.names)
     if out is not None:
         write_predictions(table, Path(out))
     table.attrs["skipped"] = read.skipped

@@ -24,7 +24,7 @@ def classify(folder: str, images: Path, classes: list[str]) -> list[str]:
 
     paths, labels = list(list_files(images).values()), []
     for start in range(0, len(paths), BATCH_SIZE):
-        batch = [Image.open(path).convert("RGB") for path in paths[start : start + BATCH_SIZE]]
+        batch = [Image.open(str(path)).convert("RGB") for path in paths[start : start + BATCH_SIZE]]
         features = model.get_image_features(**processor(images=batch, return_tensors="pt")).pooler_output
         labels += [classes[number] for number in (features @ text.T).argmax(1)]
     return labels

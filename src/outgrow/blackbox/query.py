@@ -20,7 +20,7 @@ from outgrow.data.images import Images, ImagesLike, Picture, read_images
 from outgrow.data.tables import write_csv
 from outgrow.encoders.cache import file_digest, fingerprint
 from outgrow.encoders.devices import find_device
-from outgrow.encoders.encoder import SECOND_VIEW, find_encoder
+from outgrow.encoders.encoder import SECOND_VIEW, second_view
 from outgrow.encoders.features import Embedder
 from outgrow.errors import InputError
 from outgrow.files import set_aside
@@ -132,7 +132,7 @@ def _journal_path(journal: str | os.PathLike[str] | None, out: Path | None) -> P
 
 def _spread(images: Images, sent: set[str], count: int, encoder: str | Path) -> tuple[Images, list[Picture]]:
     """The images that can be decoded, and `count` of them that are unlike each other and those already sent."""
-    images, (features,) = Embedder([find_encoder(encoder)], find_device())(images)
+    images, (features,) = Embedder([second_view(encoder)], find_device())(images)
     rows = dict(sorted((digest, row) for row, digest in enumerate(images.digests)))
     distinct = replace(images, pictures=[images.pictures[row] for row in rows.values()])
     taken = [number for number, digest in enumerate(rows) if digest in sent]

@@ -9,6 +9,7 @@ from PIL import Image
 
 from outgrow.data.decode import UnreadableImage
 from outgrow.data.images import Picture
+from outgrow.data.s3 import S3Path
 
 JPEG_QUALITY = 95
 _PLAIN_CHUNKS = {b"IHDR", b"IDAT", b"IEND", b"pHYs", b"gAMA", b"sRGB"}
@@ -37,8 +38,8 @@ class Upload:
 
 def prepare_upload(picture: Picture, limits: Limits) -> Upload:
     image, lossless = picture.decode(limits.longest), True
-    if isinstance(picture.source, Path):
-        content = picture.source.read_bytes()
+    if isinstance(picture.source, Path | S3Path):
+        content = picture.content()
         with Image.open(io.BytesIO(content)) as stored:
             fits = (
                 len(content) <= limits.size

@@ -7,7 +7,8 @@ import typer
 
 import outgrow
 from outgrow.cli import display
-from outgrow.cli.options import Classes, Device, Precision, Settings, Train, given, look_here_for, parse_settings
+from outgrow.cli.options import Classes, Device, Precision, Ray, Settings, Train, given, look_here_for, parse_settings
+from outgrow.team import launched
 
 METHODS = "consensus, aem, cvh-tdn, dine, beta, zero-shot, or your own as module:Name."
 APIS = (
@@ -26,7 +27,7 @@ def demo(
 
 
 def query(
-    images: Annotated[Path, typer.Argument(help="A folder of images.")],
+    images: Annotated[str, typer.Argument(help="A folder of images, here or in S3.")],
     api: Annotated[str, typer.Option(help=APIS)],
     out: Annotated[Path, typer.Option(help="The CSV file of answers to write.")],
     endpoint: Annotated[str, typer.Option(help="The model's URL, or an ONNX file.")] = "",
@@ -56,7 +57,7 @@ def query(
 
 
 def adapt(
-    images: Annotated[Path, typer.Argument(help="A folder of unlabelled images.")],
+    images: Annotated[str, typer.Argument(help="A folder of unlabelled images, here or in S3.")],
     predictions: Annotated[Path, typer.Option(help="The black box's answers: CSV, TSV, JSON(L), Parquet or XLSX.")],
     out: Annotated[Path, typer.Option(help="The run folder to write.")],
     classes: Classes = None,
@@ -74,12 +75,15 @@ def adapt(
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For the methods that draw at random.")] = 0,
     device: Device = "auto",
     precision: Precision = "auto",
+    ray: Ray = None,
     report: Annotated[bool, typer.Option(help="Write report.html, which holds small copies of the images.")] = True,
 ) -> None:
     """Correct the black box's answers, and fit a model that replaces it."""
     look_here_for([method])
     options = given(teacher=teacher, descriptions=descriptions, prompts=prompts, classes=classes, mapping=mapping)
-    options |= given(labels=labels, groups=groups, shares=shares, report=report)
+    options |= given(labels=labels, groups=groups, shares=shares, report=report, ray=ray)
     options |= {"method": method, "seed": seed, "device": device, "precision": precision, "out": out}
     own = parse_settings(settings, train) | given(encoder=encoder)
-    display.show_run(outgrow.adapt(images, predictions, **options, settings=own), out)
+    run = outgrow.adapt(images, predictions, **options, settings=own)
+    if launched().leads:
+        display.show_run(run, out)

@@ -7,20 +7,22 @@ import typer
 
 import outgrow
 from outgrow.cli import display
-from outgrow.cli.options import Device, Moved, Precision, Run, Settings, Train, given, parse_settings
+from outgrow.cli.options import Device, Moved, Precision, Ray, Run, Settings, Train, given, parse_settings
+from outgrow.team import launched
 
 
 def predict(
     run: Run,
-    images: Annotated[Path, typer.Argument(help="A folder of images, or one image.")],
+    images: Annotated[str, typer.Argument(help="A folder of images, here or in S3, or one image.")],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add every class's score.")] = False,
     device: Device = "auto",
     precision: Precision = "auto",
+    ray: Ray = None,
 ) -> None:
     """Classify new images, without the black box."""
-    table = outgrow.predict(run, images, probabilities=probabilities, device=device, precision=precision, out=out)
-    display.show_predicted(table, out)
+    options = given(probabilities=probabilities, device=device, precision=precision, ray=ray)
+    display.show_predicted(outgrow.predict(run, images, **options, out=out), out)
 
 
 def thresholds(
@@ -51,14 +53,16 @@ def distill(
 ) -> None:
     """Train a smaller, faster model on the run's corrected labels."""
     options = given(student=student, images=images, seed=seed, device=device, precision=precision, out=out)
-    display.show_distilled(outgrow.distill(run, **options, settings=parse_settings(settings, train)), out)
+    result = outgrow.distill(run, **options, settings=parse_settings(settings, train))
+    if launched().leads:
+        display.show_distilled(result, out)
 
 
 def export(
     run: Run,
     out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
     int8: Annotated[bool, typer.Option("--int8", help="Quantise: a quarter of the size.")] = False,
-    images: Annotated[Path | None, typer.Option(help="Real images to check on, if the run's have moved.")] = None,
+    images: Annotated[str | None, typer.Option(help="Real images to check on, if the run's have moved.")] = None,
     check: Annotated[int, typer.Option(help="How many images to check on.")] = 64,
 ) -> None:
     """Write one ONNX file that runs with onnxruntime alone."""

@@ -30,7 +30,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
-def show_query(query: Query, images: Path, out: Path | None) -> None:
+def show_query(query: Query, images: str, out: Path | None) -> None:
     """Without `out`, a dry run."""
     asking = f"{printable(query.address)} about {_count(query.asked, 'distinct image')}"
     if out is None:
@@ -45,7 +45,7 @@ def show_query(query: Query, images: Path, out: Path | None) -> None:
         print(printable(f"  {name}: {reason}"))
     if out and (answered := query.answers["image"].nunique()):
         print(f"{out} has the answers for {answered:,} of {_count(query.images, 'image')}.")
-        print(f"Next:  outgrow adapt {shlex.quote(str(images))} --predictions {shlex.quote(str(out))} --out RUN")
+        print(f"Next:  outgrow adapt {shlex.quote(images)} --predictions {shlex.quote(str(out))} --out RUN")
 
 
 def show_run(run: Run, out: Path) -> None:

@@ -10,9 +10,10 @@ from outgrow.errors import InputError
 
 Classes = Annotated[Path | None, typer.Option(help="One class per line, in the black box's index order.")]
 Run = Annotated[Path, typer.Argument(help="A run folder.")]
-Moved = Annotated[Path | None, typer.Option(help="Where the run's images are, if they have moved.")]
+Moved = Annotated[str | None, typer.Option(help="Where the run's images are, if they have moved.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
-Precision = Annotated[str, typer.Option(help="auto, bf16 or fp32.")]
+Precision = Annotated[str, typer.Option(help="auto, int8, fp16, bf16 or fp32.")]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster to embed the images on.")]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting of the method or API.")
 ]

@@ -12,8 +12,6 @@ FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF")
 MAX_PIXELS = 128_000_000
 MAX_BYTES = 1_000_000_000
 
-Source = Path | Image.Image | np.ndarray
-
 
 class UnreadableImage(Exception):
     """Carries the reason that an image is skipped."""
@@ -36,7 +34,7 @@ def open_header(file: BinaryIO, max_pixels: int = MAX_PIXELS) -> Image.Image:
     return image
 
 
-def decode(source: Source | bytes, side: int) -> Image.Image:
+def decode(source: Path | bytes | Image.Image | np.ndarray, side: int) -> Image.Image:
     """The picture in `source`. A large JPEG is decoded at a fraction of its size, never below `side` pixels."""
     try:
         if isinstance(source, Path | bytes):

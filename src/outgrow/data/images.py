@@ -3,7 +3,7 @@
 import hashlib
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,10 +13,17 @@ import numpy as np
 from PIL import Image
 
 from outgrow import progress
-from outgrow.data.decode import Source, UnreadableImage, decode, open_header
+from outgrow.cluster import Cluster, hidden_from_workers
+from outgrow.data.decode import MAX_BYTES, UnreadableImage, decode, open_header
+from outgrow.data.s3 import READERS, S3Path, location
 from outgrow.errors import InputError
+from outgrow.parallel import stream
 
 ImagesLike = str | os.PathLike[str] | Image.Image | np.ndarray | Iterable[Any]
+Source = Path | S3Path | Image.Image | np.ndarray
+Named = tuple[str, Source]
+
+HASHED_AT_ONCE = 512  # by a worker of a cluster
 
 # Kept beside images, and never images themselves. Any other file is judged by its content.
 _SIDECAR_SUFFIXES = {
@@ -24,6 +31,7 @@ _SIDECAR_SUFFIXES = {
     *(".md", ".html", ".ini", ".db", ".safetensors", ".journal", ".journal-wal", ".onnx"),
 }
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir"}
+_CHANGED = "changed while outgrow was running"
 
 
 @dataclass(frozen=True)
@@ -35,10 +43,21 @@ class Picture:
 
     def decode(self, side: int) -> Image.Image:
         """Refuses a file that has changed, whose features would be cached under the old content's hash."""
-        image = decode(self.source, side)
+        image = decode(self.content() if isinstance(self.source, S3Path) else self.source, side)
         if _stamp(self.source) != self.stamp:
-            raise UnreadableImage("changed while outgrow was running")
+            raise UnreadableImage(_CHANGED)
         return image
+
+    def content(self) -> bytes:
+        """Of a picture that is a file."""
+        assert isinstance(self.source, Path | S3Path)
+        try:
+            content = self.source.read(MAX_BYTES) if isinstance(self.source, S3Path) else self.source.read_bytes()
+        except OSError as error:
+            raise UnreadableImage(f"cannot be read: {error}") from error
+        if hashlib.sha256(content).hexdigest() != self.digest:
+            raise UnreadableImage(_CHANGED)
+        return content
 
     def preview(self, side: int, quality: int) -> bytes:
         """A JPEG of at most `side` pixels each way, without metadata."""
@@ -54,7 +73,7 @@ class Images:
     pictures: list[Picture]
     skipped: dict[str, str]  # name: reason
     given: list[str]  # every name, skipped ones too, in the order given
-    folder: Path | None = None
+    folder: Path | S3Path | None = None
 
     def __post_init__(self) -> None:
         if not self.pictures:
@@ -84,38 +103,62 @@ class Images:
         return replace(self, pictures=kept, skipped={**self.skipped, **reasons})
 
 
-def read_images(images: ImagesLike | Images) -> Images:
-    """A folder, one image, or a sequence of paths, PIL images or arrays."""
+def read_images(images: ImagesLike | Images, on_cluster: bool = False) -> Images:
+    """A folder, here or in S3; one image; or a sequence of paths, PIL images or arrays."""
     if isinstance(images, Images):
         return images
-    folder = None
-    if isinstance(images, str | os.PathLike) and Path(images).is_dir():
-        folder = Path(images).resolve()
-        sources: list[tuple[str, Source]] = list(list_files(folder).items())
+    folder = location(images) if isinstance(images, str | os.PathLike) else None
+    if isinstance(folder, S3Path) or (folder and folder.is_dir()):
+        sources: list[Named] = list(list_files(folder).items())
     else:
-        sources = [_named(position, item) for position, item in enumerate(_as_sequence(images))]
+        folder, sources = None, [_named(position, item) for position, item in enumerate(_as_sequence(images))]
 
+    found = _hash_on_cluster(sources) if on_cluster and sources else hash_all(sources)
     pictures, skipped = [], {}
     with progress.bar("Reading images", len(sources)) as advance:
-        for name, source in sources:
-            try:
-                stamp = _stamp(source)
-                pictures.append(Picture(name, _digest(source), source, stamp))
-            except UnreadableImage as reason:
-                skipped[name] = str(reason)
+        for (name, _), picture in zip(sources, found, strict=True):
+            if isinstance(picture, Picture):
+                pictures.append(picture)
+            else:
+                skipped[name] = picture
             advance(1)
     return Images(pictures, skipped, [name for name, _ in sources], folder)
 
 
-def find_picture(name: str, path: Path) -> Picture | None:
-    with suppress(UnreadableImage):
-        stamp = _stamp(path)
-        return Picture(name, _digest(path), path, stamp)
-    return None
+def hash_all(sources: Sequence[Named]) -> Iterator[Picture | str]:
+    """For each, its picture or the reason that it has none."""
+    return stream(_hash, sources, READERS) if sources and isinstance(sources[0][1], S3Path) else map(_hash, sources)
 
 
-def list_files(folder: Path) -> dict[str, Path]:
+def _hash(named: Named) -> Picture | str:
+    name, source = named
+    try:
+        stamp = _stamp(source)
+        return Picture(name, _digest(source), source, stamp)
+    except UnreadableImage as reason:
+        return str(reason)
+
+
+def _hash_on_cluster(sources: list[Named]) -> Iterator[Picture | str]:
+    def hash_some(some: Sequence[tuple[int, Named]]) -> dict[int, Picture | str]:
+        return dict(zip(dict(some), hash_all(list(dict(some).values())), strict=True))
+
+    parts = Cluster(0, 1).map(lambda: hash_some, list(enumerate(sources)), HASHED_AT_ONCE)  # on every core
+    arrived: dict[int, Picture | str] = {}
+    for place, named in enumerate(sources):
+        while place not in arrived:
+            arrived |= next(parts)
+        if isinstance(picture := arrived.pop(place), str) and isinstance(_hash(named), Picture):
+            raise hidden_from_workers(named[0], picture)
+        yield picture
+    next(parts, None)  # lets Ray free its workers
+
+
+def list_files(folder: Path | S3Path) -> Mapping[str, Path | S3Path]:
     """Every file under `folder` that could be an image, by its relative name, in order of name."""
+    if isinstance(folder, S3Path):
+        names = (name for name in folder.names() if not (any(map(_is_hidden, name.split("/"))) or _is_sidecar(name)))
+        return {name: folder / name for name in sorted(names)}
     return dict(sorted((_printable(path.relative_to(folder)), path) for path in _walk(folder, frozenset())))
 
 
@@ -129,12 +172,20 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
         raise InputError(f"{folder} cannot be listed: {error.strerror}. Check its permissions.") from error
     for entry in entries:
         path = Path(entry.path)
-        if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
+        if _is_hidden(entry.name):
             continue
         if entry.is_dir():
             yield from _walk(path, ancestors | {real})
-        elif path.suffix.lower() not in _SIDECAR_SUFFIXES:
+        elif not _is_sidecar(entry.name):
             yield path
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
+
+
+def _is_sidecar(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in _SIDECAR_SUFFIXES
 
 
 def _printable(path: Path) -> str:
@@ -156,9 +207,9 @@ def _as_sequence(images: Any) -> Iterable[Any]:
     return images
 
 
-def _named(position: int, item: Any) -> tuple[str, Source]:
+def _named(position: int, item: Any) -> Named:
     if isinstance(item, str | os.PathLike):
-        return _printable(Path(item)), Path(item)
+        return _printable(Path(item)), Path(item).absolute()
     if isinstance(item, Image.Image):
         return str(position), item
     pixels = np.asarray(item)
@@ -193,9 +244,9 @@ def _digest(source: Source) -> str:
             rotation = source.getexif().get(0x0112)
             layout = source.mode, source.size, source.getpalette(), source.info.get("transparency"), rotation
             return hashlib.sha256(repr(layout).encode() + source.tobytes()).hexdigest()
-        if not source.is_file():
+        if isinstance(source, Path) and not source.is_file():
             raise UnreadableImage("no such file")
-        with source.open("rb") as file:
+        with source.open("rb") if isinstance(source, Path) else io.BytesIO(source.read(MAX_BYTES)) as file:
             open_header(file)
             file.seek(0)
             return hashlib.file_digest(file, "sha256").hexdigest()

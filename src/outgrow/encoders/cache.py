@@ -42,6 +42,10 @@ class Shelf:
                 if row := database.execute("SELECT value FROM shelf WHERE key = ?", (key,)).fetchone():
                     yield key, row[0]
 
+    def lacks(self, keys: Iterable[str]) -> set[str]:
+        with self._database() as database:
+            return {key for key in keys if not database.execute("SELECT 1 FROM shelf WHERE key = ?", (key,)).fetchone()}
+
     def put(self, values: Mapping[str, bytes]) -> None:
         with self._database() as database, database:
             database.executemany("INSERT OR IGNORE INTO shelf VALUES (?, ?)", values.items())

@@ -1,35 +1,48 @@
 """Where encoders run, and at what precision."""
 
+import platform
 import shutil
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
+from outgrow.cluster import Cluster
 from outgrow.encoders.encoder import Encoder
 from outgrow.errors import InputError
 from outgrow.parallel import cores
 
 Runner = Callable[[np.ndarray], np.ndarray]  # uint8 (batch, height, width, 3) to float32 features; thread-safe
 
+PRECISIONS = ("int8", "fp16", "bf16", "fp32")
+
 
 @dataclass(frozen=True)
 class Device:
     name: str  # cpu, cuda or mps
     precision: str  # bf16 or fp32
+    shortcut: str | None = None  # int8 or fp16, which only encoders that are not being trained take
+    # Neither of these changes a result, so neither is part of what names a checkpoint.
+    threads: int | None = field(default=None, repr=False)  # where other processes have the rest of the cores
+    cluster: Cluster | None = field(default=None, repr=False)  # if the device is its workers'
+
+    @property
+    def feature_precision(self) -> str:
+        return self.shortcut or self.precision
 
     @property
     def batch_size(self) -> int:
-        # A CPU is fastest with one image per core, since the activations then stay in its cache.
-        return 1 if self.name == "cpu" else 32
+        # A CPU is fastest with one image per core, since the activations then stay in its cache. A GPU needs a batch
+        # that outlasts the launching of its kernels.
+        return {"cpu": 1, "mps": 32, "cuda": 256}[self.name]
 
     @property
     def workers(self) -> int:
-        return cores() + 1
+        return (self.threads or cores()) + 1
 
     def autocast(self) -> AbstractContextManager[object]:
         import torch
@@ -40,24 +53,39 @@ class Device:
         if self.name == "cpu":
             from outgrow.encoders.openvino_runtime import OpenVinoRunner
 
-            return OpenVinoRunner(encoder, self.precision)
+            return OpenVinoRunner(encoder, self.precision, self.shortcut == "int8", self.threads)
         from outgrow.encoders.torch_runtime import TorchRunner
 
-        return TorchRunner(encoder, self.name, self.autocast)
+        return TorchRunner(encoder, self.name, self.feature_precision)
 
 
 @cache
-def find_device(name: str = "auto", precision: str = "auto") -> Device:
-    """The fastest device and precision present, unless told otherwise."""
-    if name not in ("auto", "cpu", "cuda", "mps") or precision not in ("auto", "bf16", "fp32"):
-        raise InputError("The device must be auto, cpu, cuda or mps, and the precision auto, bf16 or fp32.")
+def find_device(name: str = "auto", precision: str = "auto", fitted: str = "int8") -> Device:
+    """The fastest device and precision present, unless told otherwise. A model `fitted` in floats stays in floats."""
+    if name not in ("auto", "cpu", "cuda", "mps") or precision not in ("auto", *PRECISIONS):
+        raise InputError("The device must be auto, cpu, cuda or mps, and the precision auto, int8, fp16, bf16 or fp32.")
     found = "cpu" if name == "cpu" else _accelerator() or "cpu"
     if name not in ("auto", found):
         raise InputError(f"PyTorch finds no {name} device here. Leave --device out to use what there is.")
-    best = "bf16" if _has_bf16(found) else "fp32"
-    if precision not in ("auto", "fp32", best):
-        raise InputError(f"This {found} device has no bf16 instructions. Leave --precision out.")
-    return Device(found, best if precision == "auto" else precision)
+    floats = "bf16" if precision != "fp32" and _has_bf16(found) else "fp32"
+    device = Device(found, floats)
+    if found == "cpu" and (fitted if precision == "auto" else precision) == "int8" and _has_int8():
+        device = Device(found, floats, "int8")
+    if found == "cuda" and (precision == "fp16" or (precision, floats) == ("auto", "fp32")):
+        device = Device(found, floats, "fp16")
+    if precision not in ("auto", device.feature_precision):
+        raise InputError(f"This {found} device cannot run encoders in {precision}. Leave --precision out.")
+    return device
+
+
+def find_devices(name: str, precision: str, cluster: Cluster | None, fitted: str = "int8") -> tuple[Device, Device]:
+    """This process's device, and the one that embeds. With a cluster, the choices are those of its workers."""
+    if cluster is None:
+        return (device := find_device(name, precision, fitted)), device
+    theirs = cluster.call(partial(find_device, name if cluster.gpus or name != "auto" else "cpu", precision, fitted))
+    floats = "fp32" if precision == "fp32" else "auto"
+    ours = find_device("cpu" if name == "cpu" else "auto", floats, theirs.feature_precision)
+    return ours, replace(theirs, threads=cluster.cores, cluster=cluster)
 
 
 def _accelerator() -> str | None:
@@ -68,6 +96,12 @@ def _accelerator() -> str | None:
     import torch
 
     return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
+
+
+def _has_int8() -> bool:
+    from outgrow.encoders.int8 import multiplies_bytes_exactly
+
+    return platform.machine().lower() in ("x86_64", "amd64") and multiplies_bytes_exactly()
 
 
 def _has_bf16(device: str) -> bool:

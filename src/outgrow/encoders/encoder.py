@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -29,7 +29,7 @@ FAMILIES = {
     "transformers": "outgrow.encoders.transformers_models",
 }
 TEACHER_FAMILIES = ("siglip", "clip")
-SECOND_VIEW = "facebook/dinov2-small"
+SECOND_VIEW, SECOND_VIEW_SIZE = "facebook/dinov2-small", 168
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,11 @@ def find_teacher(name: str | Path) -> Encoder:
             f"{name} cannot read class names. The teacher must be a SigLIP or CLIP model for transformers."
         )
     return teacher
+
+
+def second_view(name: str | Path, size: int | None = None) -> Encoder:
+    encoder, size = find_encoder(name), size or (SECOND_VIEW_SIZE if name == SECOND_VIEW else None)
+    return replace(encoder, preprocessing=encoder.preprocessing.at_size(size)) if size else encoder
 
 
 def _module(family: str) -> ModuleType:

@@ -1,6 +1,6 @@
 """How a picture becomes an encoder's input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -23,6 +23,12 @@ class Preprocessing:
     @property
     def decode_side(self) -> int:
         return max(_SMALLEST_DECODE, int(np.max(self.resize)))
+
+    def at_size(self, side: int) -> "Preprocessing":
+        """The same part of the picture, with a crop that is `side` pixels high."""
+        resize = np.multiply(self.resize, side) // self.crop[0]
+        crop = side, self.crop[1] * side // self.crop[0]
+        return replace(self, resize=tuple(resize.tolist()) if resize.ndim else int(resize), crop=crop)
 
     def __call__(self, image: Image.Image) -> np.ndarray:
         """uint8, height by width by RGB."""

@@ -1,6 +1,6 @@
 """What each class means to the teacher: the mean embedding of its prompts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -8,8 +8,6 @@ from outgrow import progress
 from outgrow.encoders.cache import Shelf
 from outgrow.encoders.devices import Device
 from outgrow.encoders.encoder import Encoder
-
-BATCH_SIZE = 32
 
 
 def class_embeddings(teacher: Encoder, prompts: Sequence[Sequence[str]], device: Device) -> np.ndarray:
@@ -27,15 +25,21 @@ def class_embeddings(teacher: Encoder, prompts: Sequence[Sequence[str]], device:
 
 
 def _embed(teacher: Encoder, texts: list[str], device: Device, shelf: Shelf) -> None:
+    from outgrow.encoders.openvino_text import BATCH_SIZE, text_runner
+
     with progress.bar("Reading class names", len(texts)) as advance:
-        import torch
-
-        from outgrow.encoders.vision_language import TextTower
-
-        tower = TextTower(teacher.folder).to(device.name)
+        run = (device.name == "cpu" and text_runner(teacher)) or _torch_runner(teacher, device)
         for start in range(0, len(texts), BATCH_SIZE):
             batch = texts[start : start + BATCH_SIZE]
-            with torch.inference_mode():
-                rows = tower(tower.tokenize(batch).to(device.name)).cpu().numpy()
+            rows = run([text.lower() for text in batch])
             shelf.put({text: row.tobytes() for text, row in zip(batch, rows, strict=True)})
             advance(len(batch))
+
+
+def _torch_runner(teacher: Encoder, device: Device) -> Callable[[Sequence[str]], np.ndarray]:
+    import torch
+
+    from outgrow.encoders.vision_language import TextTower
+
+    tower = TextTower(teacher.folder).to(device.name)
+    return torch.inference_mode()(lambda texts: tower(tower.tokenize(texts).to(device.name)).cpu().numpy())

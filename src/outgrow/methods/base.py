@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic.dataclasses import dataclass as validated_dataclass
 
-from outgrow.arrays import unit
+from outgrow.arrays import by_blocks, unit
 from outgrow.data.task import Task
 from outgrow.encoders.devices import Device
 from outgrow.encoders.encoder import Encoder
@@ -31,9 +31,9 @@ class Inputs:
     @property
     def zero_shot(self) -> np.ndarray:
         """The teacher's logits, (images, classes). All zero if there is no teacher."""
-        if self.class_embeddings is None:
+        if (text := self.class_embeddings) is None:
             return np.zeros_like(self.task.answers)
-        return unit(self.features[0]) @ self.class_embeddings.T
+        return by_blocks(lambda rows: unit(rows) @ text.T, self.features[0])
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class Method(ABC):
     ALIASES: ClassVar[dict[str, str]] = {}  # a paper's symbols, for settings that have another name here
     READS_CLASS_NAMES: ClassVar[bool] = True  # False: it runs without the vision-language teacher too
     TAKES_GROUPS_AND_SHARES: ClassVar[bool] = False
+    TRAINS: ClassVar[bool] = False  # by gradient descent, which several processes can share
 
     def views(self) -> list[Encoder]:
         """Encoders whose features the method needs, beyond the teacher's."""

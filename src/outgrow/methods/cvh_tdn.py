@@ -24,6 +24,7 @@ from outgrow.training.settings import Share
 from outgrow.training.student import Student
 
 SIMILARITY_TEMPERATURE = 0.1
+MOST_SEARCHED = 65_536  # of a larger memory, each step searches another part, so that an epoch is not quadratic
 
 
 @dataclass(frozen=True)
@@ -104,9 +105,12 @@ class Memory(nn.Module):
 
     def neighbours(self, indices: Tensor, count: int) -> Tensor:
         """The votes of each image's nearest others, (batch, count, classes)."""
-        similarity = self.features[indices] @ self.features.T
-        similarity.scatter_(1, indices[:, None], -torch.inf)
-        return self.votes[similarity.topk(min(count, len(self.votes) - 1)).indices]
+        stride = -(-len(self.votes) // MOST_SEARCHED)
+        first = int(torch.randint(stride, ())) if stride > 1 else 0
+        searched = torch.arange(first, len(self.votes), stride, device=indices.device)
+        similarity = self.features[indices] @ self.features[first::stride].T
+        similarity.masked_fill_(searched == indices[:, None], -torch.inf)
+        return self.votes[searched[similarity.topk(min(count, len(searched) - 1)).indices]]
 
 
 class CvhTdnLearner(Learner):

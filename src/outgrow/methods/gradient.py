@@ -14,9 +14,11 @@ from torch import nn
 
 from outgrow.encoders.cache import fingerprint
 from outgrow.encoders.encoder import Encoder
+from outgrow.errors import InputError
 from outgrow.methods.base import Inputs, Method, Outcome
 from outgrow.model.classifier import Model
 from outgrow.training.backbone import Backbone, find_backbone
+from outgrow.training.collective import from_all
 from outgrow.training.feeds import FeatureFeed, Feed, fixed_crops, image_feed
 from outgrow.training.learner import Learner
 from outgrow.training.loop import Loop, reseed
@@ -28,6 +30,7 @@ from outgrow.training.student import Student
 class GradientMethod(Training, Method):
     HEADS: ClassVar[int] = 1
     READS_CLASS_NAMES: ClassVar[bool] = False
+    TRAINS: ClassVar[bool] = True
 
     @abstractmethod
     def learner(self, student: Student, inputs: Inputs, accelerator: Accelerator) -> Learner: ...
@@ -42,7 +45,8 @@ class GradientMethod(Training, Method):
 
     def fit(self, inputs: Inputs) -> Outcome:
         # The caller's random state and settings are put back afterwards.
-        with torch.random.fork_rng(), torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        own_random = torch.random.fork_rng([torch.cuda.current_device()] if inputs.device.name == "cuda" else [])
+        with own_random, torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
             loop = self.prepare(inputs)
             probabilities, history = loop.run()
         student = loop.learner.student
@@ -89,4 +93,9 @@ class GradientMethod(Training, Method):
         labels = None if task.hints.labels is None else task.hints.labels.tolist()
         models = inputs.encoders[0].revision, backbone.revision, inputs.device
         name = fingerprint(type(self).__name__, asdict(self), inputs.seed, data, labels, models)
+        if len(set(from_all(name))) > 1:
+            raise InputError(
+                "The launched processes differ in their images, answers, labels, settings or kind of device. "
+                "Give them all the same."
+            )
         return inputs.workspace and inputs.workspace / f"{name}.safetensors"

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from outgrow.arrays import softmax, unit
+from outgrow.arrays import by_blocks, joined, softmax
 from outgrow.data.images import Images, ImagesLike, read_images
 from outgrow.encoders.devices import Device, find_device
 from outgrow.encoders.encoder import Encoder
@@ -25,8 +25,11 @@ class Head:
     unit_features: bool  # each encoder's features are scaled to length one first
 
     def __call__(self, features: Sequence[np.ndarray]) -> np.ndarray:
-        joined = np.hstack([unit(view) if self.unit_features else view for view in features])
-        return softmax(joined @ self.weight + self.bias[:, None]).mean(0)
+        return by_blocks(self._classify, *features)
+
+    def _classify(self, *views: np.ndarray) -> np.ndarray:
+        rows = joined(*views) if self.unit_features else np.hstack(views)
+        return softmax(rows @ self.weight + self.bias[:, None]).mean(0)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Model:
     device: Device | None = None  # None: the best that this machine has
     familiarity: Familiarity | None = field(default=None, repr=False)  # runs from release 0.1 have none
     thresholds: Thresholds = field(default_factory=Thresholds)
+    fitted_precision: str = "int8"  # one that was fitted in floats predicts in floats, unless told otherwise
 
     @property
     def classes_(self) -> np.ndarray:
@@ -73,4 +77,11 @@ class Model:
 
     @cached_property
     def embed(self) -> Embedder:
-        return Embedder(self.encoders, self.device or find_device())
+        keys = tuple(encoder.network_key for encoder in self.encoders)
+        return _embedder(tuple(self.encoders), keys, self.device or find_device(fitted=self.fitted_precision))
+
+
+@lru_cache(maxsize=1)
+def _embedder(encoders: tuple[Encoder, ...], network_keys: tuple[str, ...], device: Device) -> Embedder:
+    """The last model's networks stay loaded, for a program that calls `predict` with a run's folder again and again."""
+    return Embedder(encoders, device)

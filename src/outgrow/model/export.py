@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from outgrow import progress
 from outgrow.data.images import Images, ImagesLike, Picture, read_images
+from outgrow.encoders.devices import find_device
 from outgrow.errors import InputError, OutgrowError
 from outgrow.files import replacing
 from outgrow.model.classifier import Model
@@ -51,7 +52,8 @@ def export(
         pictures = sorted(read_images(images).pictures, key=lambda picture: picture.digest)
     if not pictures:
         raise InputError("Export checks itself on real images, and the run's have moved. Give some with --images.")
-    checked, expected = loaded.model.classify(Images(pictures[:check], {}, []))
+    exact = replace(loaded.model, device=find_device(precision="fp32"))  # whose own rounding cannot fail the check
+    checked, expected = exact.classify(Images(pictures[:check], {}, []))
 
     import onnx
 

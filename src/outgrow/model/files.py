@@ -12,7 +12,6 @@ from safetensors.numpy import load_file, save
 
 from outgrow.data.tables import write_csv
 from outgrow.encoders.cache import file_digest
-from outgrow.encoders.devices import Device
 from outgrow.encoders.encoder import Encoder
 from outgrow.encoders.preprocessing import Preprocessing
 from outgrow.errors import InputError
@@ -98,7 +97,7 @@ def write_run(run: Run, folder: Path) -> None:
     (folder / "model.json").write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
-def read_model(folder: Path, device: Device | None, with_thresholds: bool = True) -> tuple[ModelCard, Model]:
+def read_model(folder: Path, with_thresholds: bool = True) -> tuple[ModelCard, Model]:
     if not is_run(folder):
         raise InputError(f"{folder} is not a run: it has no model.json written by outgrow. Give the --out of adapt.")
     stored = json.loads((folder / "model.json").read_bytes())
@@ -119,11 +118,12 @@ def read_model(folder: Path, device: Device | None, with_thresholds: bool = True
         encoders.append(Encoder(entry.name, entry.revision, entry.family, entry.preprocessing, tuned))
     parts = [tensors[name] for name in ("familiarity.weight", "familiarity.bias") if name in tensors]
     thresholds = read_thresholds(folder, card.classes) if with_thresholds else Thresholds()
-    return card, Model(card.classes, encoders, head, device, Familiarity(*parts) if parts else None, thresholds)
+    familiarity = Familiarity(*parts) if parts else None
+    return card, Model(card.classes, encoders, head, None, familiarity, thresholds, card.encoders[0].precision)
 
 
 def read_run(folder: Path) -> Run:
-    card, model = read_model(folder, None)
+    card, model = read_model(folder)
     try:
         evidence = pd.read_parquet(folder / "evidence.parquet")
         summary = json.loads((folder / "summary.json").read_bytes())

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -24,7 +25,8 @@ from outgrow.settings import build
 
 def load(run: str | os.PathLike[str], *, device: str = "auto", precision: str = "auto") -> Model:
     """The model in a run folder."""
-    return read_model(Path(run), find_device(device, precision))[1]
+    model = read_model(Path(run))[1]
+    return replace(model, device=find_device(device, precision, model.fitted_precision))
 
 
 def load_run(run: str | os.PathLike[str]) -> Run:
@@ -41,7 +43,7 @@ def set_thresholds(
     clear: bool = False,
 ) -> Thresholds:
     """Change how `predict` and `serve` decide, and return all that is now set. `clear` first drops the earlier ones."""
-    model, classes = read_model(Path(run), None, not clear)[1], classes or {}
+    model, classes = read_model(Path(run), not clear)[1], classes or {}
     if unfamiliar_above is not None and model.familiarity is None:
         raise InputError(f"{run} has no unfamiliar score. Adapt again to give it one.")
     numbers = by_name(classes, model.classes)

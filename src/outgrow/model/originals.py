@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from outgrow.data.images import Images, Picture, find_picture, list_files
+from outgrow.data.images import Images, Picture, hash_all, list_files
+from outgrow.data.s3 import location
 from outgrow.errors import InputError, some
 from outgrow.model.run import Run
 
@@ -17,7 +18,7 @@ class Originals:
     def __init__(self, run: Run, folder: str | os.PathLike[str] | None = None) -> None:
         self.names, self.digests = list(run.evidence["image"]), list(run.evidence["sha256"])
         stored = folder or run.summary["images"]
-        self.folder = Path(stored).resolve() if stored else None
+        self.folder = location(stored) if stored else None
         self._found: dict[int, Picture | None] = (
             dict(enumerate(run.images.pictures)) if run.images and not folder else {}
         )
@@ -27,23 +28,26 @@ class Originals:
             )
 
     def get(self, row: int) -> Picture | None:
-        if row not in self._found:
-            name = self.names[row]
-            picture = find_picture(name, self.folder / name if self.folder else Path(name))
-            if not picture or picture.digest != self.digests[row]:
+        return self.present([row]).get(row)
+
+    def present(self, rows: Iterable[int]) -> dict[int, Picture]:
+        wanted = [int(row) for row in rows]
+        new = [row for row in wanted if row not in self._found]
+        sources = [(self.names[row], (self.folder or Path()) / self.names[row]) for row in new]
+        for row, picture in zip(new, hash_all(sources), strict=True):
+            if isinstance(picture, Picture) and picture.digest == self.digests[row]:
+                self._found[row] = picture
+            else:
                 elsewhere = self._by_content.get(self.digests[row])
-                picture = elsewhere and replace(elsewhere, name=name)
-            self._found[row] = picture
-        return self._found[row]
+                self._found[row] = elsewhere and replace(elsewhere, name=self.names[row])
+        return {row: found for row in wanted if (found := self._found[row])}
 
     @cached_property
     def _by_content(self) -> dict[str, Picture]:
         """For images that were renamed, or were named by paths that no longer hold."""
-        files = list_files(self.folder) if self.folder and self.folder.is_dir() else {}
-        return {picture.digest: picture for name, path in files.items() if (picture := find_picture(name, path))}
-
-    def present(self, rows: Iterable[int]) -> dict[int, Picture]:
-        return {int(row): picture for row in rows if (picture := self.get(row))}
+        gone = self.folder is None or (isinstance(self.folder, Path) and not self.folder.is_dir())
+        files = [] if gone else list(list_files(self.folder or Path()).items())
+        return {picture.digest: picture for picture in hash_all(files) if isinstance(picture, Picture)}
 
     def all(self) -> Images:
         found = self.present(range(len(self.names)))

@@ -93,7 +93,7 @@ def review_app(session: Review) -> FastAPI:
 
     def write_report() -> None:
         with publishing:
-            report(session.folder, images=session.originals.folder)
+            report(session.folder, images=str(session.originals.folder or "") or None)
 
     @app.get("/images/{row}")
     def image(row: int, side: int = IMAGE_SIDE) -> Response:

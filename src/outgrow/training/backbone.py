@@ -13,6 +13,7 @@ from outgrow.encoders.devices import Device
 from outgrow.encoders.encoder import Encoder, find_encoder
 from outgrow.encoders.torch_runtime import Normalise
 from outgrow.errors import InputError
+from outgrow.training import collective
 
 
 def find_backbone(name: str | Path, size: int | None = None) -> Encoder:
@@ -58,6 +59,9 @@ class Backbone(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.ndim == 2:  # pooled features already, from an epoch that leaves the backbone alone
             return inputs
+        return collective.split(self._features, inputs)
+
+    def _features(self, inputs: Tensor) -> Tensor:
         with self.device.autocast():
             if self.cut is None:
                 return self.tower(self.normalise(inputs).contiguous(memory_format=self.layout)).float()

@@ -7,6 +7,7 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 
 from outgrow.errors import OutgrowError
+from outgrow.training import collective
 
 MOMENTUM = 0.9
 
@@ -58,5 +59,6 @@ class Descent:
 
     def step(self) -> None:
         """A parameter that got no gradient stays exactly as it is, weight decay and momentum included."""
+        collective.average([weight.grad for weight in self.parameters if weight.grad is not None])
         self.optimiser.step()
         self.optimiser.zero_grad(set_to_none=True)

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,8 @@ from outgrow.encoders.cache import cache_folder
 from outgrow.encoders.preprocessing import Preprocessing
 from outgrow.errors import InputError, OutgrowError
 from outgrow.parallel import cores, stream
+from outgrow.team import launched
+from outgrow.training import collective
 from outgrow.training.backbone import Backbone
 
 MAX_STORED_BYTES = 8_000_000_000  # of temporary disk; beyond it the frozen layers run again for each batch
@@ -27,6 +29,8 @@ _FIXED_CROPS = [
     *(((0.5, 0.5), False), ((0, 0), True), ((1, 1), False), ((1, 0.5), True), ((0, 1), False)),
     *(((0.5, 0.5), True), ((0, 0), False), ((1, 1), True), ((1, 0), False), ((0, 1), True)),
 ]
+
+Plan = tuple[np.ndarray, np.ndarray | None]  # a batch's images, and their draws
 
 
 def fixed_crops(preprocessing: Preprocessing, count: int) -> list[Preprocessing]:
@@ -70,11 +74,21 @@ class Feed(ABC):
     def steps(self, batch_size: int) -> int:
         return max(min(-(-self.count // batch_size), self.count // 2), 1)
 
-    def batches(self, plans: Iterable[tuple[np.ndarray, np.ndarray | None]]) -> Iterator[Batch]:
+    def batches(self, plans: Iterable[Plan]) -> Iterator[Batch]:
+        for indices, loaded in self._loaded(plans, lambda rows: rows):
+            yield Batch(indices, self.finish(loaded))
+
+    def _loaded(
+        self, plans: Iterable[Plan], part: Callable[[np.ndarray], np.ndarray]
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        def load(plan: Plan) -> tuple[np.ndarray, Tensor]:
+            indices, draws = plan
+            return indices, self.load(part(indices), None if draws is None else part(draws))
+
         # On a CPU the cores are the trainer's, and one thread keeps ahead of it.
-        workers = 1 if self.device.type == "cpu" else cores()
-        for indices, loaded in stream(lambda plan: (plan[0], self.load(*plan)), plans, workers):
-            yield Batch(torch.from_numpy(indices).to(self.device), self.finish(loaded))
+        workers = 1 if self.device.type == "cpu" else max(cores() // launched().local_size, 1)
+        for indices, loaded in stream(load, plans, workers):
+            yield torch.from_numpy(indices).to(self.device), loaded
 
 
 def _crop_numbers(count: int, crops: int, draws: np.ndarray | None) -> np.ndarray:
@@ -108,6 +122,11 @@ class PixelFeed(Feed):
 
     def rehearse(self, size: int) -> tuple[Batch, float]:
         return super().rehearse(min(size, _CHUNK) if self.device.type == "cpu" else size)
+
+    def batches(self, plans: Iterable[Plan]) -> Iterator[Batch]:
+        """Each process decodes its own share of a batch."""
+        for indices, loaded in self._loaded(plans, collective.own_share):
+            yield Batch(indices, collective.gathered(self.finish(loaded), len(indices)))
 
     def finish(self, loaded: Tensor) -> Tensor:
         return self.backbone.front(super().finish(loaded))
@@ -155,7 +174,7 @@ class ActivationFeed(Feed):
             for chunk in np.array_split(np.arange(self.count), -(-self.count // _CHUNK)):
                 pixels = torch.stack([_cropped([picture] * len(crops), crops) for picture in source.decoded(chunk)], 1)
                 for number, crop in enumerate(pixels):
-                    activations = source.finish(crop).movedim(1, -1).flatten(1)
+                    activations = collective.split(source.finish, crop).movedim(1, -1).flatten(1)
                     self.store[number, chunk] = activations.view(torch.uint8).cpu().numpy()
                 advance(len(chunk))
 

@@ -8,6 +8,7 @@ from torch.nn import functional
 from torchvision.transforms.v2.functional import adjust_sharpness
 
 from outgrow.model.attention import as_grid, grad_cam, last_maps
+from outgrow.training import collective
 from outgrow.training.backbone import Backbone
 from outgrow.training.student import Student
 
@@ -34,7 +35,7 @@ def look(student: Student, inputs: Tensor) -> Look:
     if pooled:  # no positions are left, so each channel stands for one
         evidence = CHANNEL_GAIN * inputs.detach() * torch.autograd.grad(score.sum(), inputs, retain_graph=True)[0]
     else:
-        evidence = grad_cam(found[0], score)
+        evidence = collective.gathered(grad_cam(found[0], score), len(inputs))
     return Look(functional.normalize(features.detach()), logits, evidence.tanh().relu())
 
 

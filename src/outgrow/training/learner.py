@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from accelerate import Accelerator
 from torch import Tensor, nn
 
+from outgrow.training import collective
 from outgrow.training.descent import Descent
 from outgrow.training.feeds import Batch
 from outgrow.training.settings import Training
@@ -13,6 +14,7 @@ from outgrow.training.student import Student
 
 
 def student_descent(student: Student, settings: Training, accelerator: Accelerator) -> Descent:
+    collective.sum_gradients_of(student.backbone.parameters())
     rest = [weight for name, weight in student.named_parameters() if not name.startswith("backbone.")]
     groups = [(list(student.backbone.parameters()), settings.backbone_rate), (rest, settings.learning_rate)]
     return Descent(groups, settings.weight_decay, accelerator)

@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 
 from outgrow import progress
 from outgrow.errors import OutgrowError
-from outgrow.training import losses
+from outgrow.training import collective, losses
 from outgrow.training.checkpoint import History, read_checkpoint, restore, snapshot, write_checkpoint
 from outgrow.training.descent import Diverged
 from outgrow.training.feeds import Feed
@@ -45,6 +45,8 @@ class Loop:
         if self.checkpoint and self.checkpoint.exists():
             history = read_checkpoint(self.checkpoint, self.learner.state())
             progress.say(f"Resuming after epoch {len(history)}")
+        history = collective.from_all(history)[0]  # only the leader has a checkpoint
+        collective.follow_leader(self.learner.state().values())
         epochs = range(len(history) + 1, self.learner.epochs + 1)
         try:
             if epochs:
@@ -79,6 +81,8 @@ class Loop:
         if self.labels is not None:
             row["labels"] = self._learn_labels(feed, self.labels, random)
 
+        # Each process has learned the backbone's batch statistics from its own shares.
+        collective.follow_leader(self.learner.state().values())
         predictions = self._predict(epoch)
         if not predictions.isfinite().all():
             raise Diverged("the predictions became nan")

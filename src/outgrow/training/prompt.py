@@ -14,6 +14,7 @@ from outgrow.encoders.encoder import Encoder
 from outgrow.encoders.torch_runtime import pixel_network
 from outgrow.encoders.vision_language import TextTower
 from outgrow.errors import InputError
+from outgrow.training import collective
 
 TEXTS_AT_ONCE = 64  # more are taken in turns, and run again for the backward pass, to bound memory
 
@@ -58,7 +59,7 @@ class PromptedTeacher(nn.Module):
             pixels.movedim(-1, 1).float(), self.encoder.preprocessing.crop, mode="bilinear"
         )
         with self.device.autocast():
-            features = self._image_tower(resized.movedim(1, -1))
+            features = collective.split(self._image_tower, resized.movedim(1, -1))
         self.features[indices] = functional.normalize(features.float())
 
     def embed_classes(self) -> Tensor:

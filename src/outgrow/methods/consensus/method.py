@@ -2,11 +2,12 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
+from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from outgrow.encoders.encoder import SECOND_VIEW, Encoder, find_encoder
+from outgrow.encoders.encoder import SECOND_VIEW, Encoder, second_view
 from outgrow.methods.base import Inputs, Method, Outcome
 from outgrow.methods.consensus.voting import Voting
 from outgrow.model.classifier import Head, Model
@@ -15,11 +16,12 @@ from outgrow.model.classifier import Head, Model
 @dataclass(frozen=True)
 class Consensus(Voting, Method):
     encoder: str | Path | None = SECOND_VIEW  # which neither teacher uses
+    encoder_size: Annotated[int, Field(ge=16, le=1024)] | None = None  # of its input, for a model that takes any
 
     TAKES_GROUPS_AND_SHARES: ClassVar[bool] = True
 
     def views(self) -> list[Encoder]:
-        return [] if self.encoder is None or self.encoder == "none" else [find_encoder(self.encoder)]
+        return [] if self.encoder is None or self.encoder == "none" else [second_view(self.encoder, self.encoder_size)]
 
     def fit(self, inputs: Inputs) -> Outcome:
         assert inputs.class_embeddings is not None

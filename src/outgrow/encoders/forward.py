@@ -1,0 +1,86 @@
+"""From pictures to features, in this process: one decode, and one forward pass for each encoder that needs it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from outgrow.data.decode import UnreadableImage
+from outgrow.data.images import Picture
+from outgrow.data.s3 import READERS, S3Path
+from outgrow.encoders.devices import Device, Runner
+from outgrow.encoders.encoder import Encoder
+from outgrow.errors import OutgrowError
+from outgrow.parallel import stream
+
+
+class Job(NamedTuple):
+    picture: Picture
+    encoders: tuple[int, ...]  # by number
+
+
+@dataclass
+class Computed:
+    count: int = 0  # of pictures
+    features: dict[int, dict[str, bytes]] = field(default_factory=dict)  # by encoder, then by digest
+    reasons: dict[str, str] = field(default_factory=dict)  # why a picture could not be decoded, by digest
+
+    def add(self, other: "Computed") -> None:
+        self.count += other.count
+        self.reasons |= other.reasons
+        for number, rows in other.features.items():
+            self.features.setdefault(number, {}).update(rows)
+
+
+class Forward:
+    """A network is loaded when it is first needed, and once for all the crops that go through it."""
+
+    def __init__(self, encoders: Sequence[Encoder], device: Device) -> None:
+        self.encoders, self.device = encoders, device
+        self._runners: dict[str, Runner] = {}
+
+    def decoded(self, images: Sequence[Image.Image]) -> list[np.ndarray]:
+        self._load(self.encoders)
+        return [self._run(encoder, map(encoder.preprocessing, images)) for encoder in self.encoders]
+
+    def batches(self, jobs: Sequence[Job]) -> Iterator[Computed]:
+        self._load(self.encoders[number] for number in {number for job in jobs for number in job.encoders})
+        # A small job is cut finer, so that every thread has some of it to decode.
+        workers = self.device.workers + READERS * isinstance(jobs[0].picture.source, S3Path)
+        size = min(self.device.batch_size, max(len(jobs) // workers, 16))
+        return stream(self._batch, (jobs[start : start + size] for start in range(0, len(jobs), size)), workers)
+
+    def __call__(self, jobs: Sequence[Job]) -> Computed:
+        whole = Computed()
+        for part in self.batches(jobs):
+            whole.add(part)
+        return whole
+
+    def _batch(self, jobs: Sequence[Job]) -> Computed:
+        result, pixels = Computed(len(jobs)), dict[int, dict[str, np.ndarray]]()
+        for picture, numbers in jobs:
+            wanted = {number: self.encoders[number].preprocessing for number in numbers}
+            try:
+                decoded = {side: picture.decode(side) for side in {step.decode_side for step in wanted.values()}}
+            except UnreadableImage as reason:
+                result.reasons[picture.digest] = str(reason)
+                continue
+            for number, step in wanted.items():
+                pixels.setdefault(number, {})[picture.digest] = step(decoded[step.decode_side])
+        for number, crops in pixels.items():
+            features = self._run(self.encoders[number], crops.values())
+            result.features[number] = {digest: row.tobytes() for digest, row in zip(crops, features, strict=True)}
+        return result
+
+    def _run(self, encoder: Encoder, crops: Iterable[np.ndarray]) -> np.ndarray:
+        features = self._runners[encoder.network_key](np.stack(list(crops)))
+        if not np.isfinite(features).all():
+            raise OutgrowError(f"{encoder.name} gave features that are not numbers. Try --precision fp32.")
+        return features
+
+    def _load(self, encoders: Iterable[Encoder]) -> None:
+        for encoder in encoders:
+            if encoder.network_key not in self._runners:
+                self._runners[encoder.network_key] = self.device.load(encoder)
