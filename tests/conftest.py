@@ -1,6 +1,7 @@
 """Tiny random models stand in for pretrained ones, except in the tests that ask for `shared` or `real_models`."""
 
 import os
+import socket
 import string
 from pathlib import Path
 
@@ -29,6 +30,12 @@ def cache(tmp_path_factory):
 
 def skip_outside_ci(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 @pytest.fixture(scope="session")

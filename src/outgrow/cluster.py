@@ -70,7 +70,7 @@ def connected(address: str | None, use_gpus: bool) -> Iterator[Cluster | None]:
         _check_reachable(address)
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-        except ConnectionError as error:
+        except (ConnectionError, ray.exceptions.RayError) as error:
             raise InputError(f"No Ray cluster was joined at {address}: {error}") from error
     level = logger.level
     logger.setLevel(logging.CRITICAL)  # its failures reach the user as exceptions

@@ -1,11 +1,9 @@
 """`distill`: a smaller, faster model that learns a run's corrected labels."""
 
 import os
-import time
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import repeat, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +22,7 @@ from outgrow.model.decision import THRESHOLDS_FILE
 from outgrow.model.folder import Destination, load_run
 from outgrow.model.originals import Originals
 from outgrow.model.run import Run
-from outgrow.parallel import stream
+from outgrow.parallel import calls_a_second
 from outgrow.team import join_team
 
 TIMED_SECONDS = 2
@@ -87,10 +85,6 @@ def _cost(model: Model, pictures: list[Picture]) -> dict[str, float]:
     """The speed is from decoded pixels, past the feature cache, with every core busy."""
     device, sample = model.embed.device, pictures[0].decode(256)
     batch = [sample] * device.batch_size
-    model.embed.fresh(batch)  # loads the encoders
-    started = time.perf_counter()
-    batches = takewhile(lambda _: time.perf_counter() < started + TIMED_SECONDS, repeat(batch))
-    count = sum(len(features[0]) for features in stream(model.embed.fresh, batches, device.workers))
-    rate = count / (time.perf_counter() - started)
+    rate = len(batch) * calls_a_second(model.embed.fresh, batch, device.workers, TIMED_SECONDS)
     parameters = model.head.weight.size + sum(count_encoder(encoder)[0] for encoder in model.encoders)
     return {"million_parameters": parameters / 1e6, "images_per_second": rate}

@@ -1,9 +1,11 @@
 """Work on threads, with a bounded number of results in memory."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import repeat, takewhile
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -27,3 +29,11 @@ def stream(function: Callable[[T], R], items: Iterable[T], workers: int) -> Iter
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def calls_a_second(function: Callable[[T], object], argument: T, workers: int, seconds: float) -> float:
+    """With that many threads calling it, after one call that is not counted."""
+    function(argument)
+    started = time.perf_counter()
+    arguments = takewhile(lambda _: time.perf_counter() < started + seconds, repeat(argument))
+    return sum(1 for _ in stream(function, arguments, workers)) / (time.perf_counter() - started)

@@ -132,6 +132,8 @@ class Review:
         settings = {f.name: run.settings[f.name] for f in fields(method_class(run.method)) if f.name in run.settings}
         if run.method == "consensus" and "signs" not in run.summary:  # release 0.1's constants were on another scale
             settings = {"encoder": settings["encoder"]}
+        if run.method == "consensus" and len(run.model.encoders) > 1:  # the run's own, whatever the default is now
+            settings["encoder_size"] = run.model.encoders[1].preprocessing.crop[0]
         device = find_device("auto", "fp32" if run.precision == "fp32" else "auto", run.precision)
         fit = Fitting(
             run.method, make_method(run.method, settings), run.settings["teacher"], device, run.settings["seed"]

@@ -2,17 +2,18 @@
 
 import asyncio
 import re
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
 
 import outgrow
 from outgrow.bench.datasets import BenchTask
+from outgrow.bench.processes import running
 
 LATENCY, CONCURRENCY = 0.05, 32
 _BODY = b'[{"label": "first", "score": 0.9}, {"label": "second", "score": 0.1}]'
@@ -20,28 +21,26 @@ _BODY = b'[{"label": "first", "score": 0.9}, {"label": "second", "score": 0.1}]'
 
 def time_query(task: BenchTask) -> pd.DataFrame:
     """The whole call, from reading the folder to writing the answers."""
-    server = subprocess.Popen([sys.executable, "-m", __name__], stdout=subprocess.PIPE, text=True)
-    try:
-        assert server.stdout
-        endpoint, query = f"http://127.0.0.1:{int(server.stdout.readline())}", outgrow.query
-        with tempfile.TemporaryDirectory() as scratch:
-            started = time.perf_counter()
-            result = query(
-                task.target.folder, "huggingface", endpoint, concurrency=CONCURRENCY, out=Path(scratch, "a.csv")
-            )
-            rate = (result.asked - len(result.failures)) / (time.perf_counter() - started)
-    finally:
-        server.terminate()
-        server.communicate()
+    with stand_in_service(LATENCY) as endpoint, tempfile.TemporaryDirectory() as scratch:
+        query, started = outgrow.query, time.perf_counter()
+        result = query(task.target.folder, "huggingface", endpoint, concurrency=CONCURRENCY, out=Path(scratch, "a.csv"))
+        rate = (result.asked - len(result.failures)) / (time.perf_counter() - started)
     share = 100 * rate * LATENCY / CONCURRENCY
     return pd.DataFrame([{"process": "query", "images a second": rate, "percent of ideal": share}])
+
+
+@contextmanager
+def stand_in_service(latency: float) -> Iterator[str]:
+    with running("a stand-in service", "-m", __name__, latency) as service:
+        service.watch(r"\d\s")
+        yield f"http://127.0.0.1:{int(service.output)}"
 
 
 async def _answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with suppress(asyncio.IncompleteReadError, ConnectionError):
         while length := re.search(rb"(?i)content-length: (\d+)", await reader.readuntil(b"\r\n\r\n")):
             await reader.readexactly(int(length[1]))
-            await asyncio.sleep(LATENCY)
+            await asyncio.sleep(float(sys.argv[1]))
             writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(_BODY), _BODY))
     writer.close()
 

@@ -42,13 +42,13 @@ def time_serve(task: BenchTask) -> pd.DataFrame:
             try:
                 assert server.stdout
                 port, memory = int(re.findall(r":(\d+)/", server.stdout.readline())[0]), psutil.Process(server.pid)
-                _load(port, [("/", file) for file in files[:CLIENTS]])
+                send_all(port, [("/", file) for file in files[:CLIENTS]])
                 started = time.perf_counter()
-                serve_rate = _load(port, [("/", file) for file in files])[200] / (time.perf_counter() - started)
+                serve_rate = send_all(port, [("/", file) for file in files])[200] / (time.perf_counter() - started)
 
-                statuses = _load(port, _mixed(files, SETTLING_SECONDS))
+                statuses = send_all(port, _mixed(files, SETTLING_SECONDS))
                 settled = memory.memory_info().rss
-                statuses += _load(port, _mixed(files, SOAK_SECONDS - SETTLING_SECONDS))
+                statuses += send_all(port, _mixed(files, SOAK_SECONDS - SETTLING_SECONDS))
                 growth = 100 * (memory.memory_info().rss / settled - 1)
             finally:
                 server.terminate()
@@ -69,7 +69,7 @@ def _mixed(files: list[bytes], seconds: float) -> Iterable[tuple[str, bytes]]:
         yield from (("/", file), bad[number % len(bad)])
 
 
-def _load(port: int, requests: Iterable[tuple[str, bytes]]) -> Counter[int]:
+def send_all(port: int, requests: Iterable[tuple[str, bytes]]) -> Counter[int]:
     def send(request: tuple[str, bytes]) -> int:
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
         try:

@@ -2,54 +2,51 @@
 
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
+from collections.abc import Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 from PIL import Image
 
-from outgrow import progress
 from outgrow.bench.datasets import BenchTask, answered_tasks
-from outgrow.bench.query_speed import time_query
-from outgrow.bench.serve_speed import time_serve
+from outgrow.bench.processes import time_process
 from outgrow.data.task import read_task
 from outgrow.encoders.encoder import find_teacher
-from outgrow.errors import InputError, OutgrowError, some
+from outgrow.errors import InputError, some
 from outgrow.pipeline import TEACHER
 
 EPOCH_IMAGES = 128  # two batches of 64
 PLAIN_AEM = "--precision fp32 --set teacher_on_crops=true"
+PLAIN_PAGES = {"THP_MEM_ALLOC_ENABLE": "0"}  # PyTorch's own default
 
 
-def measure_speed(what: str, root: str | os.PathLike[str], task: str) -> pd.DataFrame:
-    """A row per process: its seconds, its peak memory, and how many times faster it is than the plain one."""
-    timers = {"adapt": time_adapt, "aem": time_aem, "cvh-tdn": time_cvh_tdn, "query": time_query, "serve": time_serve}
-    if what not in timers:
-        raise InputError(f"There is no timing of {what!r}. Choose from {some(timers)}.")
-    return timers[what](answered_tasks(Path(root), only=[task])[0])
+# Each is imported when it is asked for. Those in the second group make their own input.
+ON_A_TASK = {
+    "adapt": "speed:time_adapt",
+    "commands": "command_speed:time_commands",
+    "aem": "speed:time_aem",
+    "cvh-tdn": "speed:time_cvh_tdn",
+    "query": "query_speed:time_query",
+    "serve": "serve_speed:time_serve",
+}
+TIMERS = ON_A_TASK | {"scale": "scale:time_scale", "peak": "peak:time_peak", "gpu": "gpu_check:check_gpu"}
+SIZED = ("commands", "scale", "gpu")
 
 
-def time_process(title: str, *arguments: object, cache: Path | None = None) -> dict[str, object]:
-    """Runs `python ARGUMENTS`. Returns its seconds and its peak memory."""
-    progress.say(f"Timing: {title}")
-    environment = {**os.environ, **({"OUTGROW_CACHE": str(cache)} if cache else {})}
-    if title.startswith("plain"):
-        environment["THP_MEM_ALLOC_ENABLE"] = "0"  # PyTorch's own default
-    with tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
-        command = [sys.executable, *map(str, arguments)]
-        process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        lines = output.read().splitlines() or [""]
-    if process.returncode:
-        raise OutgrowError(f"{title} failed: {lines[-1]}")
-    gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
-    return {"process": title, "seconds": seconds, "peak GB": gigabytes}
+def measure_speed(
+    what: str, root: str | os.PathLike[str] | None = None, task: str | None = None, *, sizes: Sequence[int] = ()
+) -> pd.DataFrame:
+    """A row for each thing timed. `sizes` are numbers of images, in place of the benchmark's own."""
+    if what not in TIMERS:
+        raise InputError(f"There is no timing of {what!r}. Choose from {some(TIMERS, 9)}.")
+    if (what in ON_A_TASK) != (root is not None) or (root is None) != (task is None):
+        raise InputError(f"Timing {what} takes {'a' if what in ON_A_TASK else 'no'} dataset's folder and --task.")
+    if sizes and (what not in SIZED or min(sizes) < 100):
+        raise InputError(f"Only {some(SIZED)} take --size, of 100 or more.")
+    tasks = answered_tasks(Path(root), only=[task]) if root and task else []
+    return resolve_name(f"outgrow.bench.{TIMERS[what]}")(*tasks, *([sizes] if sizes else []))
 
 
 def time_adapt(task: BenchTask) -> pd.DataFrame:
@@ -65,14 +62,14 @@ def time_adapt(task: BenchTask) -> pd.DataFrame:
         (scratch / "blank.csv").write_text("image,first,second\nblank.png,0.6,0.4\n", encoding="utf-8")
 
         def outgrow(title: str, *arguments: object) -> dict[str, object]:
-            return time_process(title, "-m", "outgrow", *arguments, cache=cache)
+            return time_process(title, "-m", "outgrow", *arguments, OUTGROW_CACHE=str(cache))
 
         adapt = "adapt", task.target.folder, "--predictions", task.black_box, "--classes", listing, "--out", run
         blank = "adapt", scratch / "blank.png", "--predictions", scratch / "blank.csv", "--out", run
         plain = "-m", "outgrow.bench.plain_zero_shot", find_teacher(TEACHER).folder, task.target.folder, listing
         rows = [
             outgrow("first adapt, on one image: converts the models", *blank),
-            time_process("plain fp32 zero-shot", *plain),
+            time_process("plain fp32 zero-shot", *plain, **PLAIN_PAGES),
             outgrow("adapt, no features cached", *adapt),
             outgrow("adapt, features cached", *adapt),
             outgrow("predict, features cached", "predict", run, task.target.folder, "--out", scratch / "new.csv"),
@@ -109,6 +106,7 @@ def _time_epochs(task: BenchTask, options: dict[str, str], row: int) -> pd.DataF
         adapt = "-m", "outgrow", "adapt", scratch / "images", "--predictions", task.black_box, "--out", scratch / "run"
         rows = []
         for title, words in options.items():
-            timing = time_process(title, *adapt, "--train", "all", *words.split())
+            pages = PLAIN_PAGES if title.startswith("plain") else {}
+            timing = time_process(title, *adapt, "--train", "all", *words.split(), **pages)
             rows.append(timing | {"seconds": pd.read_csv(scratch / "run" / "history.csv")["seconds"][row]})
     return pd.DataFrame(rows)

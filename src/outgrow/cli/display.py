@@ -128,8 +128,8 @@ def show_evaluation(evaluation: Evaluation) -> None:
 
 def show_timings(timings: pd.DataFrame) -> None:
     table = _table(*(heading[0].upper() + heading[1:] for heading in timings.columns))
-    for title, *figures in timings.itertuples(index=False):
-        table.add_row(title, *map(_figure, figures))
+    for row in timings.itertuples(index=False):
+        table.add_row(*(_figure(c) if isinstance(c, float) else f"{c:,}" if isinstance(c, int) else c for c in row))
     _print(table)
 
 

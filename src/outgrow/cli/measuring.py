@@ -46,9 +46,14 @@ def bench(
 
 
 def speed(
-    what: Annotated[str, typer.Argument(help="adapt, query, serve, or aem or cvh-tdn for an epoch of training.")],
-    root: Annotated[Path, typer.Argument(help="A dataset's folder, as for bench.")],
-    task: Annotated[str, typer.Option(help="The task whose images are used.")],
+    what: Annotated[str, typer.Argument(help="adapt, commands, query, serve, aem or cvh-tdn; or scale, peak or gpu.")],
+    root: Annotated[
+        Path | None, typer.Argument(help="A dataset's folder, as for bench. Not for the last three.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(help="The task whose images are used.")] = None,
+    size: Annotated[
+        list[int] | None, typer.Option(help="Images, for commands, scale and gpu. Repeat for several.")
+    ] = None,
 ) -> None:
-    """Time outgrow against plain fp32 PyTorch, side by side."""
-    display.show_timings(outgrow.measure_speed(what, root, task))
+    """Time outgrow, beside a yardstick where there is one."""
+    display.show_timings(outgrow.measure_speed(what, root, task, sizes=size or ()))

@@ -51,9 +51,9 @@ class Device:
 
     def load(self, encoder: Encoder) -> Runner:
         if self.name == "cpu":
-            from outgrow.encoders.openvino_runtime import OpenVinoRunner
+            from outgrow.encoders.openvino_runtime import load_encoder
 
-            return OpenVinoRunner(encoder, self.precision, self.shortcut == "int8", self.threads)
+            return load_encoder(encoder, self.precision, self.shortcut == "int8", self.threads)
         from outgrow.encoders.torch_runtime import TorchRunner
 
         return TorchRunner(encoder, self.name, self.feature_precision)

@@ -29,7 +29,7 @@ FAMILIES = {
     "transformers": "outgrow.encoders.transformers_models",
 }
 TEACHER_FAMILIES = ("siglip", "clip")
-SECOND_VIEW, SECOND_VIEW_SIZE = "facebook/dinov2-small", 168
+SECOND_VIEW, SECOND_VIEW_SIZE = "facebook/dinov2-small", 196
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,20 @@ def quantise(model: openvino.Model, left_alone: int = LAYERS_LEFT_ALONE) -> open
         product = ops.matmul(levels, ops.multiply(ops.convert(ops.constant(rounded), "f32"), scale), False, True)
         sums = (rounded * scale).sum(1).reshape([1] * (len(source.shape) - 1) + [-1])
         layer.output(0).replace(ops.multiply(ops.add(product, ops.multiply(lowest, sums)), step).output(0))
+    for node in model.get_ops() if inputs else []:
+        if node.get_type_name() == "ScaledDotProductAttention":
+            _spell_out(node)
     model.validate_nodes_and_infer_types()
     return model
+
+
+def _spell_out(attention: openvino.Node) -> None:
+    """Left to do this itself, OpenVINO transposes the keys in a slow step of their own."""
+    query, key, value, *rest = attention.input_values()
+    constants = [one.get_node().get_data() for one in rest if one.get_node().get_type_name() == "Constant"]
+    if len(constants) == 2 and not constants[0].any() and not attention.get_attributes()["causal"]:  # mask, scale
+        weights = ops.softmax(ops.matmul(ops.multiply(query, rest[1]), key, False, True), -1)
+        attention.output(0).replace(ops.matmul(weights, value, False, False).output(0))
 
 
 def _is_linear(node: openvino.Node) -> bool:

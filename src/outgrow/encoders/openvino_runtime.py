@@ -26,20 +26,27 @@ LEAST_COSINE = 0.98  # between an encoder's features in int8 and in floats, or i
 _one_at_a_time = threading.Lock()
 
 
+def compile_settings(precision: str, threads: int | None = None) -> dict[str, str]:
+    return {
+        "PERFORMANCE_HINT": "THROUGHPUT",
+        "INFERENCE_PRECISION_HINT": {"bf16": "bf16", "fp32": "f32"}[precision],  # left alone, it is fp16 on Arm
+        "ENABLE_CPU_PINNING": "NO",  # which would put the threads of two encoders, or two processes, on one core
+        "INFERENCE_NUM_THREADS": str(threads or 0),
+    }
+
+
+def load_encoder(encoder: Encoder, precision: str, int8: bool, threads: int | None) -> "OpenVinoRunner":
+    core, settings = openvino.Core(), compile_settings(precision, threads)
+    if int8 and (file := _quantised(encoder)):
+        # Preparing int8 takes seconds, so OpenVINO keeps the result. Meanwhile it changes the process's locale, which
+        # two threads at once would leave changed.
+        with _one_at_a_time, FileLock(f"{file.parent}.lock"):
+            return OpenVinoRunner(core.compile_model(file, "CPU", settings | {"CACHE_DIR": str(file.parent)}))
+    return OpenVinoRunner(core.compile_model(_converted(encoder), "CPU", settings))
+
+
 class OpenVinoRunner:
-    def __init__(self, encoder: Encoder, precision: str, int8: bool, threads: int | None) -> None:
-        # The precision is always named: left alone, OpenVINO picks fp16 on Arm.
-        hint = {"bf16": "bf16", "fp32": "f32"}[precision]
-        settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": hint}
-        # Pinning would put the threads of two encoders, or of two processes, on one core.
-        settings |= {"ENABLE_CPU_PINNING": "NO", "INFERENCE_NUM_THREADS": str(threads or 0)}
-        if int8 and (file := _quantised(encoder)):
-            # Preparing int8 takes seconds, so OpenVINO keeps the result. Meanwhile it changes the process's locale,
-            # which two threads at once would leave changed.
-            with _one_at_a_time, FileLock(f"{file.parent}.lock"):
-                compiled = openvino.Core().compile_model(file, "CPU", settings | {"CACHE_DIR": str(file.parent)})
-        else:
-            compiled = openvino.Core().compile_model(_converted(encoder), "CPU", settings)
+    def __init__(self, compiled: openvino.CompiledModel) -> None:
         self.idle: queue.SimpleQueue[openvino.InferRequest] = queue.SimpleQueue()
         for _ in range(compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")):
             self.idle.put(compiled.create_infer_request())

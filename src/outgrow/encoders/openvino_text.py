@@ -12,13 +12,11 @@ from outgrow.encoders.cache import cached_folder, fingerprint
 from outgrow.encoders.encoder import Encoder
 from outgrow.encoders.openvino_runtime import traced
 
-BATCH_SIZE = 8
 
-
-def text_runner(teacher: Encoder) -> Callable[[Sequence[str]], np.ndarray] | None:
-    """For up to BATCH_SIZE texts. None for a teacher whose tokenizer exists only as transformers' Python code."""
-    name = fingerprint("text", teacher.revision, openvino.__version__)
-    folder = cached_folder(name, lambda path: _convert(teacher, path))
+def text_runner(teacher: Encoder, batch_size: int) -> Callable[[Sequence[str]], np.ndarray] | None:
+    """For up to that many texts. None for a teacher whose tokenizer exists only as transformers' Python code."""
+    name = fingerprint("text", teacher.revision, batch_size, openvino.__version__)
+    folder = cached_folder(name, lambda path: _convert(teacher, batch_size, path))
     if not (folder / "model.xml").exists():
         return None
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -26,19 +24,19 @@ def text_runner(teacher: Encoder) -> Callable[[Sequence[str]], np.ndarray] | Non
 
     def run(texts: Sequence[str]) -> np.ndarray:
         tokens = np.array([tokenizer.encode(text).ids for text in texts])
-        return compiled(np.resize(tokens, (BATCH_SIZE, tokens.shape[1])))[0][: len(texts)]
+        return compiled(np.resize(tokens, (batch_size, tokens.shape[1])))[0][: len(texts)]
 
     return run
 
 
-def _convert(teacher: Encoder, folder: Path) -> None:
+def _convert(teacher: Encoder, batch_size: int, folder: Path) -> None:
     progress.say(f"Converting the text tower of {teacher.name}, once")
     from outgrow.encoders.vision_language import TextTower
 
     tower = TextTower(teacher.folder)
     if backend := getattr(tower.tokenizer, "backend_tokenizer", None):
         tower.padding = "max_length"
-        example = tower.tokenize(["a photo"] * BATCH_SIZE)  # leaves the backend set to pad and to cut
+        example = tower.tokenize(["a photo"] * batch_size)  # leaves the backend set to pad and to cut
         backend.save(str(folder / "tokenizer.json"), pretty=False)
         # Halving its size would cost four seconds at each load.
         openvino.save_model(traced(tower, example), folder / "model.xml", compress_to_fp16=False)

@@ -9,6 +9,8 @@ from outgrow.encoders.cache import Shelf
 from outgrow.encoders.devices import Device
 from outgrow.encoders.encoder import Encoder
 
+BATCH_SIZE = 8
+
 
 def class_embeddings(teacher: Encoder, prompts: Sequence[Sequence[str]], device: Device) -> np.ndarray:
     """(classes, width), scaled so that the product with a unit image feature is the teacher's logit."""
@@ -25,10 +27,8 @@ def class_embeddings(teacher: Encoder, prompts: Sequence[Sequence[str]], device:
 
 
 def _embed(teacher: Encoder, texts: list[str], device: Device, shelf: Shelf) -> None:
-    from outgrow.encoders.openvino_text import BATCH_SIZE, text_runner
-
     with progress.bar("Reading class names", len(texts)) as advance:
-        run = (device.name == "cpu" and text_runner(teacher)) or _torch_runner(teacher, device)
+        run = _runner(teacher, device)
         for start in range(0, len(texts), BATCH_SIZE):
             batch = texts[start : start + BATCH_SIZE]
             rows = run([text.lower() for text in batch])
@@ -36,7 +36,13 @@ def _embed(teacher: Encoder, texts: list[str], device: Device, shelf: Shelf) -> 
             advance(len(batch))
 
 
-def _torch_runner(teacher: Encoder, device: Device) -> Callable[[Sequence[str]], np.ndarray]:
+def _runner(teacher: Encoder, device: Device) -> Callable[[Sequence[str]], np.ndarray]:
+    if device.name == "cpu":
+        from outgrow.encoders.openvino_text import text_runner
+
+        if converted := text_runner(teacher, BATCH_SIZE):
+            return converted
+
     import torch
 
     from outgrow.encoders.vision_language import TextTower

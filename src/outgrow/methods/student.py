@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from outgrow.encoders.encoder import SECOND_VIEW, Encoder
+from outgrow.encoders.encoder import SECOND_VIEW, SECOND_VIEW_SIZE, Encoder
 from outgrow.encoders.features import Embedder
 from outgrow.errors import InputError
 from outgrow.methods.base import Inputs, Outcome
@@ -17,8 +17,6 @@ from outgrow.methods.consensus.method import Consensus
 from outgrow.methods.supervised import Supervised
 from outgrow.training.backbone import find_backbone
 from outgrow.training.settings import Share
-
-SIZE = 196  # of the default student, which at its usual 224 is not four times faster than its teacher
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Distil(Supervised):
     hard_confidence: Share = 1.0
 
     def encoder(self) -> Encoder:
-        return find_backbone(self.backbone, self.size or (SIZE if self.backbone == SECOND_VIEW else None))
+        return find_backbone(self.backbone, self.size or (SECOND_VIEW_SIZE if self.backbone == SECOND_VIEW else None))
 
     def held(self, inputs: Inputs) -> np.ndarray:
         """A fixed share of each class, rounded down. Copies and the user's groups stay together."""

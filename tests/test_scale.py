@@ -1,0 +1,93 @@
+"""What changes when there are many images, tried here by making the limits small."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from test_consensus import clusters
+
+import outgrow
+from outgrow import arrays
+from outgrow.bench import gpu_check, processes
+from outgrow.data.hints import Hints
+from outgrow.encoders.devices import Device
+from outgrow.encoders.encoder import find_encoder
+from outgrow.methods import cvh_tdn
+from outgrow.methods.consensus import groups, ridge, trust
+from outgrow.methods.consensus.voting import Voting
+
+
+def set_block(patch, size):
+    patch.setattr(arrays, "BLOCK", size)
+    patch.setattr(ridge, "BLOCK", size)
+
+
+@settings(max_examples=10)
+@given(st.integers(1, 50), st.integers(0, 1000))
+def test_the_size_of_a_block_changes_no_result(size, seed):
+    (embeddings, truth, answers), random = clusters([30, 40, 20], seed=seed), np.random.default_rng(seed)
+    hints = Hints(np.where(random.random(90) < 0.1, truth, -1), random.integers(-40, 12, 90).clip(-1))
+    problem = [embeddings], np.eye(3, dtype="f")[answers], random.normal(size=(90, 3)), hints
+    whole = Voting(rounds=3).solve(*problem)
+    with pytest.MonkeyPatch.context() as patch:
+        set_block(patch, size)
+        np.testing.assert_allclose(Voting(rounds=3).solve(*problem).probabilities, whole.probabilities, atol=2e-3)
+
+
+def test_predict_and_adapt_join_their_blocks_in_order(adapt, swatches, monkeypatch):
+    run = adapt()
+    whole = outgrow.predict(run, swatches / "images", probabilities=True)
+    set_block(monkeypatch, 7)
+    pd.testing.assert_frame_equal(outgrow.predict(run, swatches / "images", probabilities=True), whole, atol=1e-4)
+    pd.testing.assert_frame_equal(adapt().predictions, run.predictions, atol=1e-2)
+
+
+def test_voting_needs_only_a_few_arrays_the_size_of_its_input(monkeypatch):
+    set_block(monkeypatch, 256)
+    monkeypatch.setattr(groups, "COMPARED_AT_ONCE", 256)
+    monkeypatch.setattr(trust, "MAX_IMAGES", 256)
+    embeddings, _, answers = clusters([60] * 200)
+    scores = np.eye(200, dtype="f")[answers]
+    tracemalloc.start()
+    Voting(rounds=2).solve([embeddings], scores, scores)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6 * scores.nbytes
+
+
+def test_searching_in_parts_finds_nearly_every_near_duplicate(monkeypatch):
+    embeddings = np.repeat(clusters([200] * 5)[0], 2, axis=0)
+    embeddings += np.random.default_rng(1).normal(0, 0.02, embeddings.shape).astype("f")
+    monkeypatch.setattr(groups, "COMPARED_AT_ONCE", 150)
+    found = groups.find_groups(embeddings, np.arange(2000), None)
+    assert (found[::2] == found[1::2]).mean() > 0.95 and np.bincount(found).max() == 2
+
+
+def test_a_large_memory_is_searched_in_parts_that_hold_every_image_in_turn(monkeypatch):
+    monkeypatch.setattr(cvh_tdn, "MOST_SEARCHED", 10)
+    torch.manual_seed(0)
+    memory, rows = cvh_tdn.Memory(30, 2, 30), torch.arange(30)
+    memory.write(rows, torch.eye(2)[rows // 15], torch.eye(30))
+    found = torch.stack([memory.neighbours(torch.tensor([4]), 4).argmax(2) for _ in range(40)]).unique()
+    assert len(found) > 10 and set(found.tolist()) <= set(range(15)) - {4}
+
+
+def test_the_gpu_check_runs_its_steps_on_a_cpu_too(tiny, tmp_path):
+    models = gpu_check.Models([find_encoder(tiny[name]) for name in ("siglip", "vit")], tiny["timm"])
+    figures = {name: value for name, value, _ in gpu_check.check_device(Device("cpu", "fp32"), models, tmp_path, 40)}
+    assert len(figures) == 5 and min(figures.values()) > 0
+    assert figures["least cosine with the CPU's fp32, percent"] > 99.9
+
+
+def test_a_timed_process_has_its_own_memory_and_its_failure_is_not_a_time():
+    code = "import time; print('ready'); held = b'x' * 300_000_000; time.sleep(0.5)"
+    timing = processes.time_process("holding", "-c", code)
+    assert 0.3 < timing["peak GB"] < 0.4 and timing["first output"] < timing["seconds"]
+    with pytest.raises(outgrow.OutgrowError, match="failing failed: no good"):
+        processes.time_process("failing", "-c", "raise SystemExit('no good')")
+    with pytest.raises(outgrow.InputError, match="takes a dataset's folder"):
+        outgrow.measure_speed("commands")
