@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from botocore.exceptions import ResponseStreamingError
+from botocore.response import StreamingBody
 from conftest import free_port, skip_outside_ci, write_swatches
 
 import outgrow
@@ -128,6 +130,23 @@ def test_a_changed_object_is_skipped_but_a_failing_service_stops_the_run(s3, dat
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "revoked")
     with pytest.raises(outgrow.OutgrowError, match="cannot be read"):
         outgrow.predict(alone[0], images)
+
+
+def test_a_download_that_breaks_off_is_tried_again_and_a_video_is_not_downloaded(s3, data, monkeypatch):
+    s3.upload_file(data / "images/red/0.png", "photos", "mixed/0.png")
+    s3.put_object(Bucket="photos", Key="mixed/clip.mp4", Body=b"\0\0\0 ftypisom" + bytes(2_000_000))
+    read, lengths = StreamingBody.read, []
+
+    def once_broken(body, amount=None):
+        lengths.append(len(content := read(body, amount)))
+        if len(lengths) == 1:
+            raise ResponseStreamingError(error="reset")
+        return content
+
+    monkeypatch.setattr(StreamingBody, "read", once_broken)
+    images = read_images("s3://photos/mixed")
+    assert images.names == ["0.png"] and images.skipped["clip.mp4"].startswith("not a JPEG")
+    assert sum(lengths) < 200_000
 
 
 def test_an_address_without_a_cluster_is_refused_at_once(swatches, adapt, held_port):

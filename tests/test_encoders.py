@@ -1,3 +1,4 @@
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -119,6 +120,7 @@ def test_a_file_replaced_after_it_was_hashed_is_skipped_and_not_cached_as_the_ol
         paint("red", 900 + number).save(tmp_path / f"{number}.png")
     images = read_images(tmp_path)
     paint("blue", 0).resize((9, 9)).save(tmp_path / "1.png")
+    os.utime(tmp_path / "0.png", (0, 0))  # as on another machine's copy
     embedded, _ = Embedder([find_encoder(tiny["vit"])], FP32)(images)
     assert embedded.skipped == {"1.png": "changed while outgrow was running"}
 

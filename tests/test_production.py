@@ -161,3 +161,10 @@ def test_a_moved_run_predicts_without_its_images_or_cache(adapt, swatches, monke
     shutil.rmtree(swatches / "images")
     monkeypatch.setenv("OUTGROW_CACHE", str(tmp_path / "empty cache"))
     np.testing.assert_allclose(outgrow.load(tmp_path / "elsewhere").predict_proba(NEW), expected, atol=1e-3)
+
+
+def test_where_every_class_is_small_the_largest_each_hold_one_image_out(adapt, tiny, swatches, monkeypatch):
+    monkeypatch.setattr("outgrow.distilling.TIMED_SECONDS", 0.1)
+    run = adapt([paint(colour, seed) for colour in COLOURS for seed in range(8)], np.repeat(list(COLOURS), 8))
+    student = outgrow.distill(run, student=tiny["timm"], epochs=1)
+    assert student.summary["distilled"]["held_out"] == 2

@@ -57,6 +57,7 @@ except outgrow.InputError as error:
 
 def launch(folder, *command):
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    environment |= {"ACCELERATE_GRADIENT_ACCUMULATION_STEPS": "4"}  # as a saved configuration would set it
     environment |= {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
     done = subprocess.run(
         [sys.executable, "-m", *map(str, command)],

@@ -9,12 +9,14 @@ from importlib.util import find_spec
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from outgrow import progress
 from outgrow.errors import InputError, OutgrowError
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MOST_CORES_FOR_A_GPU = 16
+RETRIES = 8  # of one chunk. Ray would go on for ever, also with an image that kills every worker
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,13 @@ class Cluster:
         dataset = ray.data.from_items(chunks, override_num_blocks=len(chunks))
         dataset.context.enable_progress_bars = dataset.context.print_on_execution_start = False
         with _own_errors():
-            results = dataset.map(Work, compute=pool, num_cpus=self.cores, num_gpus=self.gpus)
+            results = dataset.map(Work, compute=pool, num_cpus=self.cores, num_gpus=self.gpus, max_task_retries=RETRIES)
             for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
                 yield from map(loads, batch["result"].to_pylist())
 
 
 @contextmanager
-def connected(address: str | None, use_gpus: bool) -> Iterator[Cluster | None]:
+def connected(address: str | None, device: str) -> Iterator[Cluster | None]:
     """A connection that the caller's program has made already is used, and left open."""
     if address is None:
         yield None
@@ -76,9 +78,10 @@ def connected(address: str | None, use_gpus: bool) -> Iterator[Cluster | None]:
     logger.setLevel(logging.CRITICAL)  # its failures reach the user as exceptions
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        if not any(node.get("CPU") for node in nodes):
-            raise InputError(f"The Ray cluster at {address} has no worker. Start one with ray start --address.")
-        ratios = [node.get("CPU", 0) // node["GPU"] for node in nodes if use_gpus and node.get("GPU")]
+        ratios = [node.get("CPU", 0) // node["GPU"] for node in nodes if device != "cpu" and node.get("GPU")]
+        if not (ratios if device == "cuda" else any(node.get("CPU") for node in nodes)):  # it may be about to grow
+            progress.say(f"Waiting for a {'GPU' if device == 'cuda' else 'worker'} to join the Ray cluster")
+            ratios = [4] if device == "cuda" else []
         yield Cluster(1, int(max(min(*ratios, MOST_CORES_FOR_A_GPU), 1))) if ratios else Cluster(0, 1)
     finally:
         logger.setLevel(level)

@@ -45,17 +45,17 @@ def distill(
 
     `images` is the folder of the run's images, if it has moved.
     """
-    own = {**(settings or {}), **more_settings, **({"backbone": student} if student else {})}
-    method = make_method("outgrow.methods.student:Distil", own, "distill")
     if out is not None and not isinstance(run, Run) and Path(out).resolve() == Path(run).resolve():
         raise InputError(f"{out} is the teacher, and would be replaced. Give --out a new folder.")
     destination, chosen = None if out is None else Destination(Path(out)), find_device(device, precision)
     teacher = run if isinstance(run, Run) else load_run(run)
     classes, evidence, found = teacher.model.classes, teacher.evidence, Originals(teacher, images).all()
+    own = {**(settings or {}), **more_settings, **({"backbone": student} if student else {})}
+    method = make_method("outgrow.methods.student:Distil", own, "distill")
     hints = Hints(groups=evidence["group"].to_numpy() if "group" in evidence else None)
     task = Task(found, classes, teacher.scores("final").to_numpy(np.float32), [], [], [], hints)
 
-    team = join_team(chosen.name == "cpu")
+    team = join_team(chosen.name)
     with (destination := destination if team.leads else None) or nullcontext():
         fit = Fitting("distill", method, None, chosen, seed, team=team)
         result, checkpoint = fit(task, destination.workspace if destination else None, Stopwatch())

@@ -60,12 +60,12 @@ class Fitting:
         if not task.answered.any():
             raise InputError("Every image that has an answer is unreadable. Convert those to JPEG or PNG.")
         with stage("fit"):
-            inputs = Inputs(task, encoders, features, text, self.device, self.seed, workspace, self.watch)
+            inputs = Inputs(task, encoders, features, text, self.device, self.seed, workspace, self.watch, self._embed)
             outcome = self.method.fit(inputs)
             outcome = replace(outcome, probabilities=task.hints.imposed_on(outcome.probabilities))
         with stage("embed with the model"):
-            seen = self._features_for(outcome.model.encoders, inputs)
-            reads_names = self.teacher and _key(outcome.model.encoders[0]) == _key(encoders[0])
+            seen = inputs.embed(outcome.model.encoders)
+            reads_names = self.teacher and outcome.model.encoders[0].features_key == encoders[0].features_key
             familiarity = fit_familiarity(seen, outcome.probabilities, text if reads_names else None)
 
         embedding = self.embedding or self.device
@@ -85,12 +85,6 @@ class Fitting:
             team.wait()
         return Embedder(encoders, device)(images)
 
-    def _features_for(self, encoders: list[Encoder], inputs: Inputs) -> list[np.ndarray]:
-        at_hand = dict(zip(map(_key, inputs.encoders), inputs.features, strict=True))
-        if all(_key(encoder) in at_hand for encoder in encoders):
-            return [at_hand[_key(encoder)] for encoder in encoders]
-        return self._embed(encoders, inputs.task.images)[1]
-
     def _settings(self, inputs: Inputs) -> dict[str, Any]:
         own = {key: str(value) if isinstance(value, Path) else value for key, value in asdict(self.method).items()}
         task, shares = inputs.task, inputs.task.hints.shares
@@ -101,10 +95,6 @@ class Fitting:
             "prompts": dict(zip(task.classes, task.prompts, strict=False)),
             "shares": None if shares is None else dict(zip(task.classes, shares.tolist(), strict=True)),
         }
-
-
-def _key(encoder: Encoder) -> object:
-    return encoder.network_key, encoder.preprocessing
 
 
 def _evidence(inputs: Inputs, outcome: Outcome) -> pd.DataFrame:

@@ -71,7 +71,7 @@ def adapt(
         raise InputError(f"{method} cannot use --groups or --shares. Leave them out, or use consensus.")
     destination = None if out is None else Destination(Path(out))
 
-    with connected(ray, use_gpus=device != "cpu") as cluster:
+    with connected(ray, device) as cluster:
         with stage("read"):
             images, entered = read_images(images, on_cluster=bool(cluster)), None
             if destination and _is_own_or_none(labels, own := destination.folder / LABELS_FILE) and is_run(own.parent):
@@ -82,7 +82,7 @@ def adapt(
             task = read_task(images, predictions, classes, descriptions, prompts, mapping, labels, groups, shares)
             ours, embedding = find_devices(device, precision, cluster)
 
-        team = join_team(ours.name == "cpu") if learner.TRAINS else ALONE
+        team = join_team(ours.name) if learner.TRAINS else ALONE
         fit = Fitting(method, learner, teacher, ours, seed, watch, embedding, team)
         with (destination := destination if team.leads else None) or nullcontext():
             run, checkpoint = fit(task, destination.workspace if destination else None, stage)
@@ -116,7 +116,7 @@ def predict(
     model = run if isinstance(run, Model) else read_model(Path(run))[1]
     if out is not None:
         check_destination(Path(out))
-    with connected(ray, use_gpus=device != "cpu") as cluster:
+    with connected(ray, device) as cluster:
         if (device, precision, ray) != ("auto", "auto", None):
             model = replace(model, device=find_devices(device, precision, cluster, model.fitted_precision)[1])
         read = model.embed.store(read_images(images, on_cluster=bool(cluster)))

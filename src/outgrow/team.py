@@ -2,8 +2,12 @@
 
 import os
 from dataclasses import dataclass
+from datetime import timedelta
 
 from outgrow import progress
+from outgrow.errors import InputError
+
+LONGEST_WAIT = timedelta(hours=12)  # a machine with every feature in its cache waits for one with none
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,13 @@ def launched() -> Team:
     return Team(size, os.environ["RANK"] == "0", local_rank % local_size, local_size)
 
 
-def join_team(on_cpu: bool) -> Team:
+def join_team(device: str) -> Team:
     if (team := launched()).size > 1:
+        if device == "mps":
+            raise InputError("Several processes cannot share an Apple GPU. Run one, or give --device cpu.")
         from accelerate import PartialState
 
-        PartialState(cpu=on_cpu)  # connects the processes, and gives each its own GPU
+        PartialState(cpu=device == "cpu", timeout=LONGEST_WAIT)  # connects the processes, and gives each its own GPU
         if not team.leads:
             progress.show_progress(False)
     return team

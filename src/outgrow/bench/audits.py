@@ -42,7 +42,7 @@ def simulate_audits(
         assert isinstance(task.black_box, Path)
         run = adapt(task.target.images, task.black_box, classes=task.classes, settings=settings)
         names, classes = run.predictions["image"], run.model.classes
-        truth = pd.Index(classes).get_indexer(read_truth(task.target.folder, pd.DataFrame(index=names), classes)[names])
+        truth = pd.Index(classes).get_indexer(read_truth(task.target.truth, pd.DataFrame(index=names), classes)[names])
         labels, everything = Audit.of(run).labels, np.ones(len(truth), bool)
         with progress.bar(task.name, audits) as advance:
             for seed in range(audits):

@@ -114,7 +114,7 @@ def _time(title: str, twins: tuple[str, str], interface: str, number: int, **val
 
 
 def _time_http(title: str, run: Path, made: Made) -> dict[str, object]:
-    requests = [("/", picture.content()) for picture in made.images.pictures]
+    requests = [("/", Path(str(picture.source)).read_bytes()) for picture in made.images.pictures]
     with running(title, "-m", "outgrow", "serve", run, "--port", 0) as server:
         server.watch(ADDRESS)
         port, times = int(re.findall(ADDRESS, server.output)[0]), [time.perf_counter()]

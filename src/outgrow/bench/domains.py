@@ -51,6 +51,10 @@ class Domain:
         return rows[~rows.index.duplicated()]
 
     @property
+    def truth(self) -> Path | pd.Series:
+        return self.listed["label"] if self.train_list else self.folder
+
+    @property
     def test_images(self) -> set[str]:
         return set(self.listed.index[self.listed["test"]]) if self.test_list else set()
 

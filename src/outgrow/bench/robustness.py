@@ -104,7 +104,7 @@ def _material(source: BenchTask, method: Consensus) -> Material:
     task, device = read_task(source.target.images, source.black_box, source.classes), find_device()
     encoders = [find_teacher(TEACHER), *method.views()]
     images, features = Embedder(encoders, device)(task.images)
-    truth = read_truth(source.target.folder, pd.DataFrame(index=images.names), task.classes).reindex(images.names)
+    truth = read_truth(source.target.truth, pd.DataFrame(index=images.names), task.classes).reindex(images.names)
     text, numbers = class_embeddings(encoders[0], task.prompts, device), pd.Index(task.classes).get_indexer(truth)
     whole = Sample(features, text, task.restricted_to(images).answers, numbers)
     return Material(whole.rows(numbers >= 0), images.only(truth.dropna().index), encoders)

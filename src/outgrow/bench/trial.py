@@ -32,14 +32,13 @@ class Trial:
         scores = pd.DataFrame(self.task.answers, self.task.images.names, self.task.classes)[self.task.answered]
         self.labels = scores.idxmax(axis=1).reindex(self.task.images.names)
         self.answers = scores if soft else self.labels
-        truth = target.listed["label"] if target.train_list else target.folder
         try:
-            self.truth = read_truth(truth, self.labels.to_frame(), self.task.classes)
+            self.truth = read_truth(target.truth, self.labels.to_frame(), self.task.classes)
         except UnknownLabels as error:  # the black box never gives these classes, and methods may
             if source.classes:
                 raise
             self.task = read_task(self.task.images, self.answers, [*self.task.classes, *sorted(error.labels)])
-            self.truth = read_truth(truth, self.labels.to_frame(), self.task.classes)
+            self.truth = read_truth(target.truth, self.labels.to_frame(), self.task.classes)
         self.truth = self.truth.reindex(self.labels.index)
         hashes = (pd.util.hash_pandas_object(table).sum() for table in (self.answers, self.truth))
         data = self.task.images.digests, self.task.classes, *hashes, sorted(self.test_images)

@@ -3,13 +3,11 @@
 import base64
 import io
 from dataclasses import dataclass
-from pathlib import Path
 
 from PIL import Image
 
-from outgrow.data.decode import UnreadableImage
+from outgrow.data.decode import UnreadableImage, decode, open_header
 from outgrow.data.images import Picture
-from outgrow.data.s3 import S3Path
 
 JPEG_QUALITY = 95
 _PLAIN_CHUNKS = {b"IHDR", b"IDAT", b"IEND", b"pHYs", b"gAMA", b"sRGB"}
@@ -37,18 +35,19 @@ class Upload:
 
 
 def prepare_upload(picture: Picture, limits: Limits) -> Upload:
-    image, lossless = picture.decode(limits.longest), True
-    if isinstance(picture.source, Path | S3Path):
-        content = picture.content()
-        with Image.open(io.BytesIO(content)) as stored:
+    content, lossless = picture.content(), True
+    if isinstance(content, bytes):
+        with open_header(io.BytesIO(content)) as stored:
             fits = (
                 len(content) <= limits.size
                 and limits.shortest <= min(stored.size) <= max(stored.size) <= limits.longest
             )
             if fits and _is_bare(stored, content):
+                decode(content, 1)  # only to refuse a damaged file
                 return Upload(content, Image.MIME[str(stored.format)])
             lossless = stored.format not in ("JPEG", "MPO", "WEBP")
 
+    image = decode(content, limits.longest)
     scale = min(max(1, limits.shortest / min(image.size)), limits.longest / max(image.size))
     for _ in range(20):
         width, height = (max(round(side * scale), limits.shortest) for side in image.size)

@@ -80,6 +80,11 @@ def adapt(
 ) -> None:
     """Correct the black box's answers, and fit a model that replaces it."""
     look_here_for([method])
+    if not launched().leads:
+        from outgrow.methods import method_class
+
+        if not method_class(method).TRAINS:  # a launcher's other processes have nothing to share
+            return
     options = given(teacher=teacher, descriptions=descriptions, prompts=prompts, classes=classes, mapping=mapping)
     options |= given(labels=labels, groups=groups, shares=shares, report=report, ray=ray)
     options |= {"method": method, "seed": seed, "device": device, "precision": precision, "out": out}

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from outgrow.errors import some
+from outgrow.evaluation import TITLES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from outgrow.evaluation.scoring import Evaluation
     from outgrow.model.run import Run
     from outgrow.reviewing import Refit
-
-TITLES = {"blackbox": "Black box", "zero_shot": "Zero-shot", "model": "outgrow"}
 
 
 def printable(text: str) -> str:

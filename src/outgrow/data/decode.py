@@ -2,7 +2,6 @@
 
 import io
 import os
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -11,22 +10,35 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF")
 MAX_PIXELS = 128_000_000
 MAX_BYTES = 1_000_000_000
+_NOT_AN_IMAGE = "not a JPEG, PNG, WebP, TIFF, BMP or GIF image"
 
 
 class UnreadableImage(Exception):
     """Carries the reason that an image is skipped."""
 
 
+def check_start(start: bytes, size: int) -> None:
+    """What can be told from a file's first bytes and its size."""
+    _check_size(size)
+    Image.init()
+    if not any(accepts(start) for name in FORMATS if (accepts := Image.OPEN[name][1])):
+        raise UnreadableImage(_NOT_AN_IMAGE)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise UnreadableImage(f"larger than {MAX_BYTES // 10**9} GB")
+
+
 def open_header(file: BinaryIO, max_pixels: int = MAX_PIXELS) -> Image.Image:
     """Check a file's format and size without decoding it. Given a path, Pillow would garble some rotated TIFFs."""
     too_large = UnreadableImage(f"larger than {max_pixels // 10**6} megapixels")
-    if file.seek(0, os.SEEK_END) > MAX_BYTES:
-        raise UnreadableImage(f"larger than {MAX_BYTES // 10**9} GB")
+    _check_size(file.seek(0, os.SEEK_END))
     file.seek(0)
     try:
         image = Image.open(file, formats=FORMATS)
     except UnidentifiedImageError as error:
-        raise UnreadableImage("not a JPEG, PNG, WebP, TIFF, BMP or GIF image") from error
+        raise UnreadableImage(_NOT_AN_IMAGE) from error
     except Image.DecompressionBombError as error:
         raise too_large from error
     if image.width * image.height > max_pixels:
@@ -34,14 +46,11 @@ def open_header(file: BinaryIO, max_pixels: int = MAX_PIXELS) -> Image.Image:
     return image
 
 
-def decode(source: Path | bytes | Image.Image | np.ndarray, side: int) -> Image.Image:
+def decode(source: bytes | Image.Image | np.ndarray, side: int) -> Image.Image:
     """The picture in `source`. A large JPEG is decoded at a fraction of its size, never below `side` pixels."""
     try:
-        if isinstance(source, Path | bytes):
-            with (
-                source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file,
-                open_header(file) as image,
-            ):
+        if isinstance(source, bytes):
+            with open_header(io.BytesIO(source)) as image:
                 image.draft(None, (side, side))
                 return _to_rgb(image)
         return _to_rgb(source if isinstance(source, Image.Image) else Image.fromarray(_to_eight_bits(source)))

@@ -4,7 +4,6 @@ import hashlib
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from PIL import Image
 
 from outgrow import progress
 from outgrow.cluster import Cluster, hidden_from_workers
-from outgrow.data.decode import MAX_BYTES, UnreadableImage, decode, open_header
+from outgrow.data.decode import UnreadableImage, decode, open_header
 from outgrow.data.s3 import READERS, S3Path, location
 from outgrow.errors import InputError
 from outgrow.parallel import stream
@@ -31,7 +30,6 @@ _SIDECAR_SUFFIXES = {
     *(".md", ".html", ".ini", ".db", ".safetensors", ".journal", ".journal-wal", ".onnx"),
 }
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir"}
-_CHANGED = "changed while outgrow was running"
 
 
 @dataclass(frozen=True)
@@ -39,24 +37,20 @@ class Picture:
     name: str
     digest: str
     source: Source = field(compare=False, repr=False)
-    stamp: tuple[int, int] | None = None  # a file's size and time when it was hashed
 
     def decode(self, side: int) -> Image.Image:
-        """Refuses a file that has changed, whose features would be cached under the old content's hash."""
-        image = decode(self.content() if isinstance(self.source, S3Path) else self.source, side)
-        if _stamp(self.source) != self.stamp:
-            raise UnreadableImage(_CHANGED)
-        return image
+        return decode(self.content(), side)
 
-    def content(self) -> bytes:
-        """Of a picture that is a file."""
-        assert isinstance(self.source, Path | S3Path)
+    def content(self) -> bytes | Image.Image | np.ndarray:
+        """Refuses a file that has changed, whose features would be cached under the old content's hash."""
+        if not isinstance(self.source, Path | S3Path):
+            return self.source
         try:
-            content = self.source.read(MAX_BYTES) if isinstance(self.source, S3Path) else self.source.read_bytes()
+            content = self.source.read_bytes()
         except OSError as error:
             raise UnreadableImage(f"cannot be read: {error}") from error
         if hashlib.sha256(content).hexdigest() != self.digest:
-            raise UnreadableImage(_CHANGED)
+            raise UnreadableImage("changed while outgrow was running")
         return content
 
     def preview(self, side: int, quality: int) -> bytes:
@@ -133,8 +127,7 @@ def hash_all(sources: Sequence[Named]) -> Iterator[Picture | str]:
 def _hash(named: Named) -> Picture | str:
     name, source = named
     try:
-        stamp = _stamp(source)
-        return Picture(name, _digest(source), source, stamp)
+        return Picture(name, _digest(source), source)
     except UnreadableImage as reason:
         return str(reason)
 
@@ -228,14 +221,6 @@ def _named(position: int, item: Any) -> Named:
     return str(position), pixels
 
 
-def _stamp(source: Source) -> tuple[int, int] | None:
-    if isinstance(source, Path):
-        with suppress(OSError):
-            status = source.stat()
-            return status.st_size, status.st_mtime_ns
-    return None
-
-
 def _digest(source: Source) -> str:
     if isinstance(source, np.ndarray):
         return hashlib.sha256(repr((source.shape, source.dtype)).encode() + source.tobytes()).hexdigest()
@@ -246,7 +231,7 @@ def _digest(source: Source) -> str:
             return hashlib.sha256(repr(layout).encode() + source.tobytes()).hexdigest()
         if isinstance(source, Path) and not source.is_file():
             raise UnreadableImage("no such file")
-        with source.open("rb") if isinstance(source, Path) else io.BytesIO(source.read(MAX_BYTES)) as file:
+        with source.open("rb") if isinstance(source, Path) else io.BytesIO(source.read_bytes()) as file:
             open_header(file)
             file.seek(0)
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
+
+from outgrow.data.decode import check_start
 from outgrow.errors import InputError, OutgrowError
 
 SCHEME = "s3://"
+FIRST_BYTES = 65_536
 READERS = 16  # requests at once, which hide each other's latency
 
 
@@ -33,21 +37,27 @@ class S3Path:
                 keys = (entry["Key"] for entry in page.get("Contents", []))
                 yield from (key.removeprefix(prefix) for key in keys if not key.endswith("/"))
 
-    def read(self, most: int) -> bytes:
+    def read_bytes(self) -> bytes:
         """OSError is this object's own fault. A failing service raises OutgrowError, so that no image is lost to it."""
-        from botocore.exceptions import ClientError
+        from botocore import exceptions
 
+        # boto3 retries a request, but not the reading of its body.
+        broken = exceptions.ResponseStreamingError, exceptions.ReadTimeoutError, exceptions.IncompleteReadError
+        retrying = Retrying(retry=retry_if_exception_type(broken), stop=stop_after_attempt(5), reraise=True)
         with _failing(OutgrowError, f"{self} cannot be read"):
             try:
-                reply = _client().get_object(Bucket=self.bucket, Key=self.key)
-            except ClientError as error:
+                return retrying(self._download)
+            except exceptions.ClientError as error:
                 if error.response["Error"]["Code"] in ("NoSuchKey", "InvalidObjectState"):  # deleted, or archived
                     raise OSError(error.response["Error"]["Code"]) from error
                 raise
-            with reply["Body"] as body:
-                if reply["ContentLength"] > most:
-                    raise OSError(f"larger than {most // 10**9} GB")
-                return bytes(body.read())
+
+    def _download(self) -> bytes:
+        reply = _client().get_object(Bucket=self.bucket, Key=self.key)
+        with closing(reply["Body"]) as body:
+            start = body.read(FIRST_BYTES)
+            check_start(start, reply["ContentLength"])  # so that a video is not downloaded
+            return bytes(start + body.read())
 
 
 def location(given: str | os.PathLike[str]) -> Path | S3Path:

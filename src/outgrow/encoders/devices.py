@@ -19,6 +19,7 @@ from outgrow.parallel import cores
 Runner = Callable[[np.ndarray], np.ndarray]  # uint8 (batch, height, width, 3) to float32 features; thread-safe
 
 PRECISIONS = ("int8", "fp16", "bf16", "fp32")
+MOST_DECODERS = 24  # for one GPU
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class Device:
 
     @property
     def workers(self) -> int:
-        return (self.threads or cores()) + 1
+        count = self.threads or cores()
+        return (count if self.name == "cpu" else min(count, MOST_DECODERS)) + 1
 
     def autocast(self) -> AbstractContextManager[object]:
         import torch

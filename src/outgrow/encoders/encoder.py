@@ -52,6 +52,10 @@ class Encoder:
             self.revision, self.preprocessing.crop, self.preprocessing.mean, self.preprocessing.std, tuned
         )
 
+    @property
+    def features_key(self) -> tuple[str, Preprocessing]:
+        return self.network_key, self.preprocessing
+
     def image_tower(self) -> "nn.Module":
         """The network from normalised pixels to one vector per image."""
         import torch

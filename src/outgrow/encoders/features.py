@@ -17,7 +17,7 @@ from outgrow.encoders.cache import Shelf
 from outgrow.encoders.devices import Device, find_device
 from outgrow.encoders.encoder import Encoder
 from outgrow.encoders.forward import Computed, Forward, Job
-from outgrow.errors import OutgrowError
+from outgrow.errors import InputError, OutgrowError
 
 SECONDS_BETWEEN_SAVES = 2  # the most work that a killed run loses
 BATCHES_FOR_A_WORKER = 32  # at a time: a few seconds of work
@@ -26,7 +26,7 @@ BATCHES_FOR_A_WORKER = 32  # at a time: a few seconds of work
 class Embedder:
     def __init__(self, encoders: Sequence[Encoder], device: Device) -> None:
         self.encoders, self.device, self.forward = encoders, device, Forward(encoders, device)
-        self.shelves = [Shelf("features", e.network_key, e.preprocessing, device.feature_precision) for e in encoders]
+        self.shelves = [Shelf("features", *e.features_key, device.feature_precision) for e in encoders]
 
     def __call__(self, images: Images) -> tuple[Images, list[np.ndarray]]:
         """The images that could be decoded, and for each encoder their features, (images, width)."""
@@ -93,7 +93,13 @@ class Embedder:
 
 
 def _on_a_worker(encoders: Sequence[Encoder], device: Device) -> Forward:
-    find_device(device.name, device.feature_precision)  # refuses a machine that cannot compute as the others do
+    try:
+        find_device(device.name, device.feature_precision)
+    except InputError as error:
+        shared = "fp16" if device.name == "cuda" else "fp32"
+        raise InputError(
+            f"It cannot run {device.feature_precision} on {device.name}, as another can. Give --precision {shared}."
+        ) from error
     return Forward(encoders, device)
 
 

@@ -15,6 +15,8 @@ from outgrow.encoders.encoder import Encoder
 from outgrow.errors import OutgrowError
 from outgrow.parallel import stream
 
+MOST_IN_MEMORY = 4400  # images being decoded or waiting for a GPU, at about 0.7 MB each
+
 
 class Job(NamedTuple):
     picture: Picture
@@ -49,7 +51,7 @@ class Forward:
         self._load(self.encoders[number] for number in {number for job in jobs for number in job.encoders})
         # A small job is cut finer, so that every thread has some of it to decode.
         workers = self.device.workers + READERS * isinstance(jobs[0].picture.source, S3Path)
-        size = min(self.device.batch_size, max(len(jobs) // workers, 16))
+        size = min(self.device.batch_size, max(min(len(jobs), MOST_IN_MEMORY) // workers, 16))
         return stream(self._batch, (jobs[start : start + size] for start in range(0, len(jobs), size)), workers)
 
     def __call__(self, jobs: Sequence[Job]) -> Computed:

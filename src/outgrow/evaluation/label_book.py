@@ -35,9 +35,11 @@ def to_answers(table: pd.DataFrame, run: Run, source: Path) -> dict[int, int]:
     """A class number, NO_CLASS or SKIPPED, by row. Images that the run lacks, or that have changed, are left out."""
     numbers = by_name(table["label"], run.model.classes)
     notes = {text: code for code, text in NOTES.items()}
-    evidence, answers = run.evidence[::-1], dict[int, int]()
-    rows = dict(zip(evidence["image"].map(cell_text), evidence.index, strict=True))
-    table = still_current(table, dict(zip(evidence["image"].map(cell_text), evidence["sha256"], strict=True)))
+    evidence, answers = run.evidence, dict[int, int]()
+    names = evidence["image"][::-1].map(cell_text)
+    names = names[names.isin(table["image"])]
+    rows = dict(zip(names, names.index, strict=True))
+    table = still_current(table, dict(zip(names, evidence["sha256"][names.index], strict=True)))
     for line, name, label, note in table[["image", "label", "note"]].itertuples():
         answer = numbers.get(label, notes.get((label or note).casefold()))
         if label and answer is None:

@@ -1,6 +1,7 @@
 """What a method is given and what it returns. True labels are in neither."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,11 +11,15 @@ import pandas as pd
 from pydantic.dataclasses import dataclass as validated_dataclass
 
 from outgrow.arrays import by_blocks, unit
+from outgrow.data.images import Images
 from outgrow.data.task import Task
 from outgrow.encoders.devices import Device
 from outgrow.encoders.encoder import Encoder
+from outgrow.encoders.features import Embedder
 from outgrow.model.classifier import Model
 from outgrow.training.settings import Watch
+
+Embed = Callable[[list[Encoder], Images], tuple[Images, list[np.ndarray]]]
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,16 @@ class Inputs:
     seed: int
     workspace: Path | None  # where checkpoints go, if the run is being saved
     watch: Watch | None = None
+    shared_embed: Embed | None = None  # on a cluster, or in several processes
+
+    def embed(self, encoders: list[Encoder]) -> list[np.ndarray]:
+        """Any encoders' features for the task's images, such as those of one that was just trained."""
+        at_hand = dict(zip((encoder.features_key for encoder in self.encoders), self.features, strict=True))
+        if all(encoder.features_key in at_hand for encoder in encoders):
+            return [at_hand[encoder.features_key] for encoder in encoders]
+        if self.shared_embed:
+            return self.shared_embed(encoders, self.task.images)[1]
+        return Embedder(encoders, self.device)(self.task.images)[1]
 
     @property
     def zero_shot(self) -> np.ndarray:

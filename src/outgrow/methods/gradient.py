@@ -56,6 +56,8 @@ class GradientMethod(Training, Method):
 
     def prepare(self, inputs: Inputs) -> Loop:
         accelerator, task, encoder = Accelerator(), inputs.task, self.encoder()
+        # A launcher's saved settings would scale the loss, and nothing here would scale the gradient back.
+        accelerator.scaler, accelerator.gradient_accumulation_steps = None, 1
         # Accelerate chooses once for the whole process, so --device cpu must go around it.
         device = (
             accelerator.device if accelerator.device.type == inputs.device.name else torch.device(inputs.device.name)

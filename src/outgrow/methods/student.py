@@ -10,7 +10,6 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
 from outgrow.encoders.encoder import SECOND_VIEW, SECOND_VIEW_SIZE, Encoder
-from outgrow.encoders.features import Embedder
 from outgrow.errors import InputError
 from outgrow.methods.base import Inputs, Outcome
 from outgrow.methods.consensus.method import Consensus
@@ -39,11 +38,12 @@ class Distil(Supervised):
             d if groups is None or groups[row] < 0 else str(groups[row]) for row, d in enumerate(task.images.digests)
         ]
         ranks = np.array([hashlib.sha256(key.encode()).hexdigest() for key in keys])
-        labels, chosen = task.answers.argmax(1), []
-        for number in np.unique(labels):
-            own = np.unique(ranks[labels == number])
-            chosen += list(own[: int(len(own) * self.held_out)])
-        return np.isin(ranks, chosen)
+        labels = task.answers.argmax(1)
+        by_class = [np.unique(ranks[labels == number]) for number in np.unique(labels)]
+        chosen = [rank for own in by_class for rank in own[: int(len(own) * self.held_out)]]
+        # Where every class is too small for that, the largest give one each.
+        largest = sorted(by_class, key=len, reverse=True)[: int(len(set(ranks)) * self.held_out)]
+        return np.isin(ranks, chosen or [own[0] for own in largest if len(own) > 1])
 
     def fit(self, inputs: Inputs) -> Outcome:
         held, task = self.held(inputs), inputs.task
@@ -53,7 +53,7 @@ class Distil(Supervised):
         outcome = super().fit(
             replace(inputs, task=training, features=[view[~held] for view in inputs.features], watch=None)
         )
-        features = Embedder(outcome.model.encoders, inputs.device)(task.images)[1]
+        features = inputs.embed(outcome.model.encoders)
         return replace(outcome, probabilities=outcome.model.head(features), held_out=held)
 
 

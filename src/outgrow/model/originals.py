@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from outgrow import progress
 from outgrow.data.images import Images, Picture, hash_all, list_files
 from outgrow.data.s3 import location
 from outgrow.errors import InputError, some
@@ -34,7 +35,9 @@ class Originals:
         wanted = [int(row) for row in rows]
         new = [row for row in wanted if row not in self._found]
         sources = [(self.names[row], (self.folder or Path()) / self.names[row]) for row in new]
-        for row, picture in zip(new, hash_all(sources), strict=True):
+        for row, picture in zip(
+            progress.counted("Finding the images", new) if len(new) > 1 else new, hash_all(sources), strict=True
+        ):
             if isinstance(picture, Picture) and picture.digest == self.digests[row]:
                 self._found[row] = picture
             else:

@@ -153,7 +153,7 @@ class ActivationFeed(Feed):
         super().__init__(source.count, source.device)
         self.type, self.shape = sample.dtype, sample.shape[1:]
         self.source = source
-        folder, needed = cache_folder(), crops * self.count * sample.nbytes
+        folder, needed = cache_folder(), crops * self.count * sample.nbytes * launched().local_size
         if shutil.disk_usage(folder).free < 1.1 * needed:  # a full disk under a memory map kills without a word
             raise OutgrowError(
                 f"--train top needs {needed / 1e9:.1f} GB free in {folder}. Make room, move it with OUTGROW_CACHE, "

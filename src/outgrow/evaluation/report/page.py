@@ -13,9 +13,9 @@ from outgrow import progress
 from outgrow.arrays import joined
 from outgrow.data.answers import AnswersLike
 from outgrow.data.images import Images
-from outgrow.data.truth import read_truth
+from outgrow.data.truth import TEACHER_COLUMNS, read_truth
 from outgrow.errors import InputError
-from outgrow.evaluation import plots
+from outgrow.evaluation import TITLES, plots
 from outgrow.evaluation.audit import Audit, describe
 from outgrow.evaluation.label_book import LabelBook
 from outgrow.evaluation.metrics import measure
@@ -27,8 +27,7 @@ from outgrow.model.originals import Originals
 from outgrow.model.run import Run
 
 FLOWS, PER_FLOW, PER_GALLERY, HEAT_MAPS, MAP_POINTS, CLASSES_OPEN = 10, 6, 18, 12, 800, 15
-TITLES = {"blackbox": "Black box", "zero_shot": "Zero-shot", "model": "outgrow"}
-COLUMNS = {"blackbox": "blackbox_label", "zero_shot": "zero_shot_label", "model": "label"}
+COLUMNS = {**TEACHER_COLUMNS, "model": "label"}
 
 
 def report(
