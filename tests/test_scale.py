@@ -59,6 +59,15 @@ def test_voting_needs_only_a_few_arrays_the_size_of_its_input(monkeypatch):
     assert peak < 6 * scores.nbytes
 
 
+def test_a_good_black_box_still_counts_among_hundreds_of_classes():
+    embeddings, truth, answers = clusters([15] * 300, wrong=0.05)
+    random, one_hot = np.random.default_rng(1), np.eye(300, dtype="f")
+    noisy = embeddings + random.normal(0, 1.2, embeddings.shape).astype("f")
+    zero_shot = 1.5 * (3.4 * one_hot[truth] + random.normal(size=(len(truth), 300)))
+    final = Voting().solve([noisy], one_hot[answers], zero_shot).probabilities.argmax(1)
+    assert (zero_shot.argmax(1) == truth).mean() < 0.75 and (final == truth).mean() > (answers == truth).mean() - 0.02
+
+
 def test_searching_in_parts_finds_nearly_every_near_duplicate(monkeypatch):
     embeddings = np.repeat(clusters([200] * 5)[0], 2, axis=0)
     embeddings += np.random.default_rng(1).normal(0, 0.02, embeddings.shape).astype("f")

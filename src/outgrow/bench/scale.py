@@ -56,8 +56,8 @@ def synthetic(count: int, text: np.ndarray) -> tuple[list[np.ndarray], np.ndarra
 
         return by_blocks(some, truth)
 
-    second = unit(random.standard_normal((len(CLASSES), SECOND_WIDTH), np.float32))
-    return [view(0.25 * unit(text - text.mean(0))), view(0.2 * second)], answers, truth
+    first, second = (unit(random.standard_normal((len(CLASSES), n), np.float32)) for n in (text.shape[1], SECOND_WIDTH))
+    return [view(0.25 * unit(text - text.mean(0)) + 0.15 * first), view(0.4 * second)], answers, truth
 
 
 def _labels(count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ from outgrow.arrays import beyond_chance, blocks, by_blocks, entropy, softmax, u
 
 NEIGHBOURS = 10
 MAX_IMAGES = 4000  # more changes the signs little, and finding neighbours is quadratic
+MOST_CLASSES_FITTED = 31  # carried on to hundreds of classes, the weights' trend drowns a good black box
 # Consistency starts from a guess that is worth this many nats of labels. The guess decides when images are few or
 # nearly all of one class. It favours the black box, which was at least made for these classes.
 GUESS_WEIGHT = 30
@@ -27,6 +28,7 @@ class Signs:
 
     def weights(self, classes: int) -> "Weights":
         """Each sign enters as a ratio to a middling value. The powers were fitted on labelled tasks."""
+        classes = min(classes, MOST_CLASSES_FITTED)
         signs = self.blackbox_consistency, self.zero_shot_consistency, self.agreement
         blackbox, zero_shot, agreement = ((sign + 0.02) / 0.4 for sign in signs)
         confidence, doubt = (self.zero_shot_confidence + 0.02) / 0.5, (1.02 - self.zero_shot_confidence) / 0.5
