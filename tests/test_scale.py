@@ -65,7 +65,7 @@ def test_a_good_black_box_still_counts_among_hundreds_of_classes():
     noisy = embeddings + random.normal(0, 1.2, embeddings.shape).astype("f")
     zero_shot = 1.5 * (3.4 * one_hot[truth] + random.normal(size=(len(truth), 300)))
     final = Voting().solve([noisy], one_hot[answers], zero_shot).probabilities.argmax(1)
-    assert (zero_shot.argmax(1) == truth).mean() < 0.75 and (final == truth).mean() > (answers == truth).mean() - 0.02
+    assert (zero_shot.argmax(1) == truth).mean() < 0.75 and (final == truth).mean() > 0.9
 
 
 def test_searching_in_parts_finds_nearly_every_near_duplicate(monkeypatch):

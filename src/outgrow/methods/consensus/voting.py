@@ -37,9 +37,9 @@ class Solution:
 @dataclass(frozen=True)
 class Voting:
     answer_weight: NonNegativeFloat = 3.3  # in logits, for the answer of a middling black box
-    vote_weight: NonNegativeFloat = 66.0  # in logits, for a unanimous vote on a typical image of a large class
+    vote_weight: NonNegativeFloat = 60.0  # in logits, for a unanimous vote on a typical image of a large class
     rare_class_lift: Annotated[float, Field(ge=0, le=1)] = 1.0  # votes are divided by class size to at most this power
-    ridge_penalty: PositiveFloat = 1.0
+    ridge_penalty: PositiveFloat = 0.8
     rounds: Annotated[int, Field(ge=0, le=1000)] = 24
 
     def solve(
