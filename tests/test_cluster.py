@@ -137,8 +137,8 @@ def test_a_download_that_breaks_off_is_tried_again_and_a_video_is_not_downloaded
     s3.put_object(Bucket="photos", Key="mixed/clip.mp4", Body=b"\0\0\0 ftypisom" + bytes(2_000_000))
     read, lengths = StreamingBody.read, []
 
-    def once_broken(body, amount=None):
-        lengths.append(len(content := read(body, amount)))
+    def once_broken(body, amt=None):
+        lengths.append(len(content := read(body, amt)))
         if len(lengths) == 1:
             raise ResponseStreamingError(error="reset")
         return content

@@ -56,9 +56,10 @@ def test_one_group_of_all_the_images_leaves_the_answers_as_they_are():
     assert final.probabilities.argmax(1).tolist() == answers.tolist()
 
 
-def test_a_few_labels_correct_two_classes_that_the_black_box_swaps():
-    embeddings, truth, _ = clusters([60] * 4)
-    answers, labels = np.eye(4, dtype="f")[np.array([1, 0, 2, 3])[truth]], np.where(np.arange(240) % 15, -1, truth)
+@pytest.mark.parametrize(("seed", "every"), [(0, 12), (0, 15), (1, 20), (1, 30), (2, 15), (3, 30)])
+def test_a_few_labels_correct_two_classes_that_the_black_box_swaps(seed, every):
+    embeddings, truth, _ = clusters([60] * 4, seed=seed)
+    answers, labels = np.eye(4, dtype="f")[np.array([1, 0, 2, 3])[truth]], np.where(np.arange(240) % every, -1, truth)
     final = Voting().solve([embeddings], answers, np.zeros((240, 4)), Hints(labels=labels)).probabilities
     assert (final.argmax(1) == truth).mean() > 0.95
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import outgrow
-from outgrow.encoders import features
+from outgrow.encoders.forward import Forward
 from outgrow.model import onnx_graph
 from outgrow.model.decision import Thresholds
 
@@ -146,11 +146,9 @@ def test_a_grown_folder_embeds_only_the_new_images(adapt, swatches, monkeypatch,
     monkeypatch.setenv("OUTGROW_CACHE", str(tmp_path / "own cache"))
     adapt()
     write_swatches(swatches, 65)
-    embedded, run_view = [], features._run
-    monkeypatch.setattr(
-        features, "_run", lambda view, runner, pixels: embedded.extend(pixels) or run_view(view, runner, pixels)
-    )
-    assert (len(adapt().predictions), len(embedded), len(set(embedded))) == (65, 10, 5)
+    embedded, batches = [], Forward.batches
+    monkeypatch.setattr(Forward, "batches", lambda self, jobs: embedded.extend(jobs) or batches(self, jobs))
+    assert (len(adapt().predictions), len(embedded)) == (65, 5)
 
 
 def test_a_moved_run_predicts_without_its_images_or_cache(adapt, swatches, monkeypatch, tmp_path):

@@ -1,4 +1,4 @@
-"""One command that tries every GPU path, with random weights and made-up JPEG files. It needs no data or network."""
+"""One command that tries a GPU, with random weights and made-up JPEG files. It needs no data or network."""
 
 import os
 import tempfile
@@ -103,19 +103,15 @@ def _check_features(device: Device, encoders: list[Encoder], images: Images) -> 
         return 100 * float((unit(found) * unit(features[: len(found)])).sum(1).min())
 
     pixels = np.stack([crops(picture)[0] for picture in images.pictures[: max(device.batch_size, 8)]])
-    yield (
-        "least cosine with the CPU's fp32, percent",
-        likeness(TorchRunner(encoders[0], "cpu", "fp32")(pixels[:8])),
-        "99",
-    )
+    exact = TorchRunner(encoders[0], "cpu", "fp32")(pixels[:8])
+    yield "least cosine with the CPU's fp32, percent", likeness(exact), "99"
     del embedder
     if device.name == "cuda":
         runner = TorchRunner(encoders[0], "cuda", device.feature_precision)
         runner(pixels[:1])
         torch.cuda.empty_cache()
-        torch.cuda.set_per_process_memory_fraction(
-            (torch.cuda.memory_reserved() + SPARE_BYTES) / torch.cuda.mem_get_info()[1]
-        )
+        allowed = torch.cuda.memory_reserved() + SPARE_BYTES
+        torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
         try:
             yield "least cosine when short of memory, percent", likeness(runner(pixels)), "99"
         finally:

@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from transformers import AutoModel, AutoProcessor
 
-from outgrow.data.images import list_files
+from outgrow.data.listing import list_files
 
 BATCH_SIZE = 32
 

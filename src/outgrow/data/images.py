@@ -1,4 +1,4 @@
-"""Finds images, names them and hashes their content. Pixels stay on disk until an encoder asks for them."""
+"""Names images and hashes their content. Pixels stay on disk until an encoder asks for them."""
 
 import hashlib
 import io
@@ -14,6 +14,7 @@ from PIL import Image
 from outgrow import progress
 from outgrow.cluster import Cluster, hidden_from_workers
 from outgrow.data.decode import UnreadableImage, decode, open_header
+from outgrow.data.listing import list_files, printable_path
 from outgrow.data.s3 import READERS, S3Path, location
 from outgrow.errors import InputError
 from outgrow.parallel import stream
@@ -23,13 +24,6 @@ Source = Path | S3Path | Image.Image | np.ndarray
 Named = tuple[str, Source]
 
 HASHED_AT_ONCE = 512  # by a worker of a cluster
-
-# Kept beside images, and never images themselves. Any other file is judged by its content.
-_SIDECAR_SUFFIXES = {
-    *(".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx", ".xml", ".xmp", ".yaml", ".yml"),
-    *(".md", ".html", ".ini", ".db", ".safetensors", ".journal", ".journal-wal", ".onnx"),
-}
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir"}
 
 
 @dataclass(frozen=True)
@@ -147,44 +141,6 @@ def _hash_on_cluster(sources: list[Named]) -> Iterator[Picture | str]:
     next(parts, None)  # lets Ray free its workers
 
 
-def list_files(folder: Path | S3Path) -> Mapping[str, Path | S3Path]:
-    """Every file under `folder` that could be an image, by its relative name, in order of name."""
-    if isinstance(folder, S3Path):
-        names = (name for name in folder.names() if not (any(map(_is_hidden, name.split("/"))) or _is_sidecar(name)))
-        return {name: folder / name for name in sorted(names)}
-    return dict(sorted((_printable(path.relative_to(folder)), path) for path in _walk(folder, frozenset())))
-
-
-def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
-    real = folder.resolve()
-    if real in ancestors:  # a link back up the tree
-        return
-    try:
-        entries = list(os.scandir(folder))
-    except OSError as error:
-        raise InputError(f"{folder} cannot be listed: {error.strerror}. Check its permissions.") from error
-    for entry in entries:
-        path = Path(entry.path)
-        if _is_hidden(entry.name):
-            continue
-        if entry.is_dir():
-            yield from _walk(path, ancestors | {real})
-        elif not _is_sidecar(entry.name):
-            yield path
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in _SYSTEM_FOLDERS
-
-
-def _is_sidecar(name: str) -> bool:
-    return name[name.rfind(".") :].lower() in _SIDECAR_SUFFIXES
-
-
-def _printable(path: Path) -> str:
-    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
-
-
 def _as_sequence(images: Any) -> Iterable[Any]:
     if isinstance(images, str | os.PathLike):
         if not Path(images).exists():
@@ -202,7 +158,7 @@ def _as_sequence(images: Any) -> Iterable[Any]:
 
 def _named(position: int, item: Any) -> Named:
     if isinstance(item, str | os.PathLike):
-        return _printable(Path(item)), Path(item).absolute()
+        return printable_path(Path(item)), Path(item).absolute()
     if isinstance(item, Image.Image):
         return str(position), item
     pixels = np.asarray(item)

@@ -9,7 +9,7 @@ import pandas as pd
 from outgrow.data import columns
 from outgrow.data.answers import AnswersLike, Table, as_table, read_answers
 from outgrow.data.classes import by_name, match_labels
-from outgrow.data.images import list_files
+from outgrow.data.listing import list_files
 from outgrow.data.references import match_references
 from outgrow.data.tables import cell_text
 from outgrow.errors import InputError, some

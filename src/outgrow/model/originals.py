@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from outgrow import progress
-from outgrow.data.images import Images, Picture, hash_all, list_files
+from outgrow.data.images import Images, Picture, hash_all
+from outgrow.data.listing import list_files
 from outgrow.data.s3 import location
 from outgrow.errors import InputError, some
 from outgrow.model.run import Run
@@ -35,9 +36,8 @@ class Originals:
         wanted = [int(row) for row in rows]
         new = [row for row in wanted if row not in self._found]
         sources = [(self.names[row], (self.folder or Path()) / self.names[row]) for row in new]
-        for row, picture in zip(
-            progress.counted("Finding the images", new) if len(new) > 1 else new, hash_all(sources), strict=True
-        ):
+        shown = progress.counted("Finding the images", new) if len(new) > 1 else new
+        for row, picture in zip(shown, hash_all(sources), strict=True):
             if isinstance(picture, Picture) and picture.digest == self.digests[row]:
                 self._found[row] = picture
             else:

@@ -151,13 +151,18 @@ class _Known:
         self._points, self._anchors = points, unit(points[self.rows[self._some]])
         among = self._likeness(self.rows[self._some])
         self._spread = 3 * np.linalg.inv(among + np.eye(len(among), dtype=np.float32))
+        self._errors = np.zeros_like(self.labels[self._some])
 
     def impose(self, beliefs: np.ndarray) -> None:
         beliefs[self.rows] = self.labels
 
     def corrections(self, logits: np.ndarray) -> Callable[[np.ndarray], np.ndarray | int]:
-        """For some rows, what to add to their votes."""
-        errors = self._spread @ (self.labels[self._some] - softmax(logits[self.rows[self._some]]))
+        """For some rows, what to add to their votes.
+
+        It builds up over the rounds. One that vanished once the labelled images were right would swing back and forth.
+        """
+        self._errors = 0.95 * self._errors + 0.15 * (self.labels[self._some] - softmax(logits[self.rows[self._some]]))
+        errors = self._spread @ self._errors
         return lambda rows: self._likeness(rows) @ errors if len(errors) else 0
 
     def _likeness(self, rows: np.ndarray) -> np.ndarray:
