@@ -1,5 +1,6 @@
 """The `outgrow` command. Each subcommand is a thin layer over one public function."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Callable
@@ -36,3 +37,5 @@ def main() -> None:
     except (OutgrowError, OSError) as error:
         print(f"Error: {display.printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # taking loaded encoders apart at exit would only slow a small predict
