@@ -152,6 +152,7 @@ class _Known:
         among = self._likeness(self.rows[self._some])
         self._spread = 3 * np.linalg.inv(among + np.eye(len(among), dtype=np.float32))
         self._errors = np.zeros_like(self.labels[self._some])
+        self._seconded: np.ndarray | None = None
 
     def impose(self, beliefs: np.ndarray) -> None:
         beliefs[self.rows] = self.labels
@@ -160,8 +161,13 @@ class _Known:
         """For some rows, what to add to their votes.
 
         It builds up over the rounds. One that vanished once the labelled images were right would swing back and forth.
+        But a label may be a slip, so it spreads only if another makes the same change to the teachers' choice.
         """
-        self._errors = 0.95 * self._errors + 0.15 * (self.labels[self._some] - softmax(logits[self.rows[self._some]]))
+        labels, beliefs = self.labels[self._some], softmax(logits[self.rows[self._some]])
+        if self._seconded is None:
+            changes = beliefs.argmax(1) * labels.shape[1] + labels.argmax(1)
+            self._seconded = (changes[:, None] == changes).sum(1, keepdims=True) > 1
+        self._errors = 0.95 * self._errors + 0.15 * self._seconded * (labels - beliefs)
         errors = self._spread @ self._errors
         return lambda rows: self._likeness(rows) @ errors if len(errors) else 0
 
