@@ -25,7 +25,7 @@ from outgrow.blackbox.service import Answer
 from outgrow.blackbox.suggestions import suggest_answer
 from outgrow.blackbox.table import answers_table
 from outgrow.data.answers.reading import read_answers
-from outgrow.data.answers.tables import write_csv
+from outgrow.data.tables.cell_text import write_csv
 
 from helpers import STORED, wait_until
 from stand_in import KEY, labelled, scores, serving

@@ -12,7 +12,7 @@ from outgrow import InputError
 from outgrow.data.answers.classes import class_prompts, read_classes
 from outgrow.data.answers.reading import read_answers
 from outgrow.data.answers.references import match_references
-from outgrow.data.answers.tables import write_csv
+from outgrow.data.tables.cell_text import write_csv
 
 NAMES = ["a/1.jpg", "b/2.jpg"]
 CLASSES = ["cat", "dog", "fox"]

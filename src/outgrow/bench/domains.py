@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from outgrow import progress
-from outgrow.data.answers.tables import read_text
 from outgrow.data.images.decoding import UnreadableImage
 from outgrow.data.images.pictures import Images, read_images
+from outgrow.data.tables.documents import read_text
 from outgrow.errors import InputError
 
 

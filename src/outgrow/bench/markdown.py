@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from outgrow.data.answers.tables import write_csv
+from outgrow.data.tables.cell_text import write_csv
 
 
 def save_suite(folder: Path, name: str, scores: pd.DataFrame, text: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from outgrow.blackbox.failures import Unreadable
 from outgrow.blackbox.service import Service
-from outgrow.data.answers import columns
+from outgrow.data.tables import columns
 from outgrow.errors import InputError
 
 SHOWN_CHARACTERS = 600

@@ -8,7 +8,7 @@ import pandas as pd
 
 from outgrow.data.answers.classes import by_name, check_count, read_classes
 from outgrow.data.answers.reading import read_answers
-from outgrow.data.answers.tables import cell_text
+from outgrow.data.tables.cell_text import cell_text
 from outgrow.errors import InputError, quote_first
 
 

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from outgrow.data.answers import columns
 from outgrow.data.answers.cells import to_numbers
 from outgrow.data.answers.classes import match_labels
 from outgrow.data.answers.reading import AnswersLike, as_table
 from outgrow.data.answers.references import match_references
-from outgrow.data.answers.tables import cell_text, first_rows_of, read_table
+from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text, first_rows_of
+from outgrow.data.tables.documents import read_table
 from outgrow.errors import InputError, quote_first
 
 type SharesLike = str | os.PathLike[str] | Mapping[Any, float] | pd.Series

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from outgrow.data.answers import columns
 from outgrow.data.answers.reading import AnswersLike, Table, as_table, read_labels
 from outgrow.data.answers.references import match_references
-from outgrow.data.answers.tables import cell_text, first_rows_of
 from outgrow.data.images.pictures import Images
+from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text, first_rows_of
 from outgrow.data.truth import true_label_table
 
 # Why a label is not used.

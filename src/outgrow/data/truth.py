@@ -6,12 +6,12 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from outgrow.data.answers import columns
 from outgrow.data.answers.classes import by_name, match_labels
 from outgrow.data.answers.reading import AnswersLike, Table, as_table, read_labels
 from outgrow.data.answers.references import match_references
-from outgrow.data.answers.tables import cell_text
 from outgrow.data.images.listing import list_files
+from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text
 from outgrow.errors import InputError, quote_first
 
 SOURCE_COLUMNS = {"blackbox": "blackbox_label", "zero_shot": "zero_shot_label"}

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from outgrow.data.answers.tables import read_text
+from outgrow.data.tables.documents import read_text
 from outgrow.errors import InputError, quote_first
 from outgrow.util.atomic_files import replacing
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from outgrow.data.answers import columns
 from outgrow.data.answers.cells import parse_numbers
-from outgrow.data.answers.tables import cell_text
 from outgrow.data.labels import describe_unused, locate, written_at
+from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text
 from outgrow.errors import InputError
 from outgrow.runs.label_rows import COLUMNS, NOT_A_CLASS, as_classes, no_rows, read_rows
 from outgrow.runs.layout import PREDICTIONS, predictions_edited

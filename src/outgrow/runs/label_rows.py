@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from outgrow.data.answers import columns
 from outgrow.data.answers.classes import by_name, fold
-from outgrow.data.answers.tables import cell_text, read_table, write_csv
 from outgrow.data.labels import REPLACED, describe_unused, written_at
+from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text, write_csv
+from outgrow.data.tables.documents import read_table
 from outgrow.errors import InputError
 from outgrow.runs.audit_plan import NO_CLASS, SKIPPED
 

@@ -13,8 +13,8 @@ from pydantic import BaseModel
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from outgrow.data.answers.tables import write_csv
 from outgrow.data.images.preprocessing import Preprocessing
+from outgrow.data.tables.cell_text import write_csv
 from outgrow.encoders.encoder import Encoder
 from outgrow.errors import InputError
 from outgrow.model.classifier import Head, Model

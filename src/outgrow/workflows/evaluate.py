@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from outgrow.data.answers import columns
 from outgrow.data.answers.classes import Lines, read_classes
 from outgrow.data.answers.reading import AnswersLike, Table, as_table
-from outgrow.data.answers.tables import cell_text
+from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text
 from outgrow.data.truth import read_black_box, read_scored, read_truth
 from outgrow.evaluation.scoring import Evaluation, score_labels
 from outgrow.runs.layout import PREDICTIONS, predictions_edited

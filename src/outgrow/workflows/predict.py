@@ -8,8 +8,8 @@ import pandas as pd
 
 from outgrow.arrays import blocks
 from outgrow.compute.ray_cluster import connected
-from outgrow.data.answers.tables import write_csv
 from outgrow.data.images.pictures import ImagesLike, read_images
+from outgrow.data.tables.cell_text import write_csv
 from outgrow.encoders.devices import find_devices
 from outgrow.errors import InputError
 from outgrow.model.classifier import Model

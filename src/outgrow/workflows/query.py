@@ -23,8 +23,8 @@ from outgrow.blackbox.service import Answer, Service
 from outgrow.blackbox.suggestions import explain
 from outgrow.blackbox.table import answers_table
 from outgrow.data.answers.classes import Lines, read_classes
-from outgrow.data.answers.tables import write_csv
 from outgrow.data.images.pictures import Images, ImagesLike, Picture, read_images
+from outgrow.data.tables.cell_text import write_csv
 from outgrow.encoders.devices import find_device
 from outgrow.encoders.encoder import SECOND_ENCODER, second_encoder
 from outgrow.encoders.features import Embedder

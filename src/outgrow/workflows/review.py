@@ -13,8 +13,8 @@ from platformdirs import user_data_path
 
 from outgrow import progress
 from outgrow.data.answers.classes import by_name
-from outgrow.data.answers.tables import write_csv
 from outgrow.data.labels import REPLACED, locate, written_at
+from outgrow.data.tables.cell_text import write_csv
 from outgrow.errors import InputError, quote_first
 from outgrow.evaluation.audit import Audit, Findings
 from outgrow.runs.audit_plan import NO_CLASS, SKIPPED, with_copies

@@ -12,7 +12,7 @@ import pandas as pd
 from outgrow import progress
 from outgrow.bench.datasets import all_answered_tasks
 from outgrow.bench.markdown import markdown
-from outgrow.data.answers.tables import write_csv
+from outgrow.data.tables.cell_text import write_csv
 from outgrow.data.truth import read_truth
 from outgrow.evaluation.audit import Audit, Findings
 from outgrow.workflows.adapt import adapt

@@ -11,7 +11,7 @@ from outgrow.bench.domains import plain_name
 from outgrow.bench.markdown import markdown
 from outgrow.bench.papers.published import SOURCE_ONLY, published
 from outgrow.bench.papers.setups import SETUPS
-from outgrow.data.answers.tables import write_csv
+from outgrow.data.tables.cell_text import write_csv
 
 BLACK_BOX = "black box"
 HARD_BELOW = 65  # the papers' H.Mean is over the tasks on which the black box scores less

@@ -9,7 +9,7 @@ import pandas as pd
 from outgrow import progress
 from outgrow.arrays import unit
 from outgrow.bench.domains import Domain
-from outgrow.data.answers.tables import write_csv
+from outgrow.data.tables.cell_text import write_csv
 from outgrow.data.task import Task, read_task
 from outgrow.encoders.devices import find_device
 from outgrow.encoders.features import Embedder

@@ -10,8 +10,8 @@ from PIL import Image, ImageEnhance
 
 from outgrow import progress
 from outgrow.compute.threads import cores, stream
-from outgrow.data.answers.tables import write_csv
 from outgrow.data.images.pictures import Images, Picture, read_images
+from outgrow.data.tables.cell_text import write_csv
 from outgrow.encoders.features import Embedder
 
 SMALL, PHOTO = (320, 240), (4000, 3000)

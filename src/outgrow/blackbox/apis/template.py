@@ -18,8 +18,8 @@ from outgrow.blackbox.replies import read_reply
 from outgrow.blackbox.reply_errors import as_failure
 from outgrow.blackbox.service import Answer
 from outgrow.blackbox.upload import Limits, Upload, prepare_upload
-from outgrow.data.answers.tables import read_text
 from outgrow.data.images.pictures import Picture
+from outgrow.data.tables.documents import read_text
 
 # Such as `[class_id, score]`, whose two numbers are not two classes' scores.
 _LABEL_AND_SCORE = re.compile(r"(?i)\[[^,\[\]]*(id|index|idx|class|label|name)\"?\s*,[^,\[\]]+\]\s*$")

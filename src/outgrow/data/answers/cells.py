@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from outgrow.data.answers import columns
-from outgrow.data.answers.tables import cell_text
+from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text
 from outgrow.errors import InputError, quote_first
 
 BLANKS = ("", "n/a", "#n/a", "nan", "null")  # ways to write that there is no answer, unless a class has that name

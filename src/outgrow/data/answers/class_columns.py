@@ -9,11 +9,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from outgrow.data.answers import columns
 from outgrow.data.answers.cells import has_fractions, is_numeric, parse_numbers, to_numbers
 from outgrow.data.answers.classes import by_name
 from outgrow.data.answers.scores import ROUNDING
-from outgrow.data.answers.tables import cell_text
+from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text
 from outgrow.errors import InputError, quote_first
 
 _WORD = r"(p|pr|probs?|proba|probability|scores?|conf|confidence|logits?)"

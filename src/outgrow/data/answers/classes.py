@@ -9,8 +9,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from outgrow.data.answers import columns
-from outgrow.data.answers.tables import cell_text, first_rows_of, read_table, read_text
+from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text, first_rows_of
+from outgrow.data.tables.documents import read_table, read_text
 from outgrow.errors import InputError, quote_first
 
 MAX_CLASSES = 20_000

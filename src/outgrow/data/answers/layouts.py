@@ -7,10 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from outgrow.data.answers import cells, columns
+from outgrow.data.answers import cells
 from outgrow.data.answers.cells import BLANKS, has_fractions, is_nested, is_numeric, to_numbers
 from outgrow.data.answers.class_columns import Wide, read_wide
-from outgrow.data.answers.tables import cell_text
+from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text
 from outgrow.errors import InputError, quote_first
 
 

@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from outgrow.data.answers import columns
 from outgrow.data.answers.classes import by_name, classes_among, fold, match_labels
 from outgrow.data.answers.scores import ROUNDING
-from outgrow.data.answers.tables import cell_text, read_table
+from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text
+from outgrow.data.tables.documents import read_table
 from outgrow.errors import InputError
 
 MappingLike = str | os.PathLike[str] | Mapping[Any, Any]

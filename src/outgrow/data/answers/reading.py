@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from outgrow.arrays import by_blocks
-from outgrow.data.answers import columns
 from outgrow.data.answers.class_columns import Wide
 from outgrow.data.answers.classes import classes_among, match_labels
 from outgrow.data.answers.gather import best_listed, gather_listed, gather_wide
@@ -18,7 +17,10 @@ from outgrow.data.answers.layouts import Listed, read_layout
 from outgrow.data.answers.mapping import LabelMap, map_scores
 from outgrow.data.answers.references import match_references
 from outgrow.data.answers.scores import to_fractions, to_probabilities
-from outgrow.data.answers.tables import cell_text, first_rows_of, from_frame, from_json, read_table
+from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text, first_rows_of
+from outgrow.data.tables.documents import read_table
+from outgrow.data.tables.records import from_frame, from_json
 from outgrow.errors import InputError, quote_first
 
 type AnswersLike = str | os.PathLike[str] | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]

@@ -15,9 +15,10 @@ from outgrow import progress
 from outgrow.compute.ray_cluster import Cluster, hidden_from_workers
 from outgrow.compute.threads import stream
 from outgrow.data.images.decoding import UnreadableImage, decode, open_header
-from outgrow.data.images.listing import list_files, printable_path
+from outgrow.data.images.listing import list_files
 from outgrow.data.images.s3 import READERS, S3Path, location
 from outgrow.errors import InputError
+from outgrow.util.folders import printable_path
 
 ImagesLike = str | os.PathLike[str] | Image.Image | np.ndarray | Iterable[Any]
 Source = Path | S3Path | Image.Image | np.ndarray
