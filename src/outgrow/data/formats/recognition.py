@@ -7,7 +7,21 @@ from outgrow.data.tables.documents import Document
 from outgrow.errors import InputError
 
 # The modules beside this one. Those with the most particular marks come first.
-TOOLS: tuple[str, ...] = ()
+TOOLS: tuple[str, ...] = (
+    # These three write files whose ending misleads, so they must look before another module parses by the ending.
+    "vertex_ai",
+    "sagemaker_ground_truth",
+    "timm",
+    "sagemaker_transform",
+    "speciesnet",
+    "camtrap_dp",
+    "addaxai",
+    "zamba",
+    "pybioclip",
+    "rekognition",
+    "ultralytics",
+    "yolo_labels",
+)
 
 
 def recognise(document: Document, by_person: bool) -> Findings | None:
