@@ -18,7 +18,7 @@ from outgrow.data.formats.table_cells import numbers, table_with, texts
 from outgrow.data.tables.documents import Document
 from outgrow.errors import InputError, quote_first
 
-_MARKS = ("observationID", "deploymentID", "observationType")
+_MARKS = ("observationID", "observationType")
 _NO_RESULT = ("", "unknown", "unclassified")
 
 
@@ -26,6 +26,8 @@ def read(document: Document, by_person: bool) -> Findings | None:
     file = _find_observations(document)
     if file is None or (observations := table_with(file, *_MARKS)) is None:
         return None
+    if "filePath" in observations or "fileName" in observations:
+        return None  # someone has joined the two tables into one of their own
     media = _Media(file, _resource(file, "media"))
 
     # Before version 1.0, the probability had another heading.

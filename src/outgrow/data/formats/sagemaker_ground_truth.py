@@ -33,7 +33,7 @@ def read(document: Document, by_person: bool) -> Findings | None:
         by_people = {name: job for name, job in jobs.items() if str(job.get("human-annotated")).lower() != "no"}
         by_model = {name: job for name, job in jobs.items() if name not in by_people}
         is_model_wanted = bool(by_model) and not (by_person and by_people)
-        chosen = _without_rivals(document, row, by_model if is_model_wanted else by_people)
+        chosen = _without_rivals(document, row, by_model if is_model_wanted else by_people, by_person)
         fields |= dict.fromkeys(chosen)
         # Ground Truth gives the confidence 0 where it has none, as for a label from a single worker.
         findings = [
@@ -60,7 +60,7 @@ def _jobs(record: Any) -> Jobs:
     }
 
 
-def _without_rivals(document: Document, row: int, jobs: Jobs) -> Jobs:
+def _without_rivals(document: Document, row: int, jobs: Jobs, by_person: bool) -> Jobs:
     if len(jobs) < 2:
         return jobs
     if adjusted := [name for name, job in jobs.items() if "adjustment-status" in job]:
@@ -73,7 +73,7 @@ def _without_rivals(document: Document, row: int, jobs: Jobs) -> Jobs:
 
     remedies = []
     for name, job in jobs.items():
-        if job["type"] == _CLASS:
+        if job["type"] == _CLASS and not by_person:  # --field describes only the black box's answers
             metadata = json.dumps(f"{name}-metadata")
             score = f"{metadata}.confidence" if job.get("confidence") else None
             options = field_options('"source-ref"', f'{metadata}."class-name"', score)

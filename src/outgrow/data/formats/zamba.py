@@ -1,10 +1,13 @@
 """The CSV file of `zamba image predict`: a row for each detection, with a column for each species after its box."""
 
+import numpy as np
+
 from outgrow.data.formats.findings import Finding, Findings
 from outgrow.data.formats.table_cells import numbers, table_with, texts
 from outgrow.data.tables.documents import Document
 
 _MARKS = ("filepath", "detection_category", "detection_conf", "x1", "y1", "x2", "y2")
+_MOST_SPECIES = 20  # of up to 178 for each detection, where the rest cost much memory and say next to nothing
 
 
 def read(document: Document, by_person: bool) -> Findings | None:
@@ -15,11 +18,12 @@ def read(document: Document, by_person: bool) -> Findings | None:
     headings = [heading for heading in after_box if heading.startswith("species_")] or after_box
     if len(headings) < 2:
         return None
-    species = tuple(heading.removeprefix("species_") for heading in headings)
-    scores = zip(*(numbers(table, heading) for heading in headings), strict=True)
+    species = np.array([heading.removeprefix("species_") for heading in headings], object)
+    scores = np.stack([np.array(numbers(table, heading), float) for heading in headings], axis=1)
     rows = zip(table.index, texts(table, "filepath"), scores, numbers(table, "detection_conf"), strict=True)
-    found = [
-        Finding(row, image) if None in values else Finding(row, image, species, values, confidence)
-        for row, image, values, confidence in rows
-    ]
+    found = []
+    for row, image, values, confidence in rows:
+        best = np.argsort(-values, kind="stable")[:_MOST_SPECIES]
+        best = best[values[best] > 0]
+        found.append(Finding(row, image, species[best].tolist(), values[best].tolist(), confidence))
     return Findings("Zamba output", "a column for each species", found, "probability")
