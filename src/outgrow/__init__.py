@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from outgrow.workflows.export import export
     from outgrow.workflows.load import load, load_run
     from outgrow.workflows.predict import predict
+    from outgrow.workflows.preview import preview
     from outgrow.workflows.query import Query, query
     from outgrow.workflows.report import report
     from outgrow.workflows.review import Review
@@ -58,6 +59,7 @@ __all__ = [
     "load_run",
     "measure_speed",
     "predict",
+    "preview",
     "query",
     "refit_weights",
     "report",
@@ -91,6 +93,7 @@ _HOMES = {
     "load_run": "workflows.load",
     "measure_speed": "bench.speed.timers",
     "predict": "workflows.predict",
+    "preview": "workflows.preview",
     "query": "workflows.query",
     "refit_weights": "bench.corpus.refit",
     "report": "workflows.report",

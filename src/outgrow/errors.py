@@ -13,6 +13,6 @@ class InputError(OutgrowError, ValueError):
 
 def quote_first(items: Iterable[object], limit: int = 5) -> str:
     """The first few items, quoted for a message."""
-    texts = [repr(str(item)) for item in items]
+    texts = [repr(str(item)[:300]) for item in items]
     more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + more

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from outgrow import InputError
-from outgrow.data.answers.classes import class_prompts, read_classes
+from outgrow.data.answers.class_list import read_classes
+from outgrow.data.answers.prompts import class_prompts
 from outgrow.data.answers.reading import read_answers
 from outgrow.data.answers.references import match_references
 from outgrow.data.tables.cell_text import write_csv
@@ -168,8 +169,17 @@ def test_weak_scores_stay_weak_and_keep_their_label(read):
     assert rows.max() < 0.4
 
 
-def test_words_that_pandas_takes_for_missing_are_classes(read):
-    assert read("image,label\na/1.jpg,None\nb/2.jpg,NA", classes=None).classes == ["NA", "None"]
+@pytest.mark.parametrize("word", ["-1", "NA", "None", "undefined", "N/A", "null"])
+def test_words_for_no_result_are_classes_only_if_listed(read, word):
+    text = f"image,label,score\na/1.jpg,{word},NA\nb/2.jpg,dog,1"
+    for classes in (None, CLASSES):
+        answers = read(text, classes=classes)
+        assert (answers.names, answers.reading.no_answer_words) == (["b/2.jpg"], [word])
+    assert best_labels(read(text, classes=[word, "dog"])) == [word, "dog"]
+
+
+def test_none_in_small_letters_is_a_class(read):
+    assert read("image,label\na/1.jpg,none\nb/2.jpg,Na", classes=None).classes == ["Na", "none"]
 
 
 def test_classes_may_be_named_like_columns(read):
@@ -244,8 +254,8 @@ def test_scores_beside_an_unexplained_column_are_refused(read):
         read("image,label,a,b,latency_s\na/1.jpg,a,1.2,-3.1,4.5\nb/2.jpg,b,-1.1,2.2,0.5", classes=None)
 
 
-def test_a_class_table_with_an_index_column_is_refused(tmp_path):
-    (tmp_path / "classes.csv").write_text("id,name\n0,cat\n1,dog\n")
+def test_a_class_table_with_two_columns_of_names_is_refused(tmp_path):
+    (tmp_path / "classes.csv").write_text("cat,Felis\ndog,Canis\n")
     with pytest.raises(InputError, match="several columns"):
         read_classes(tmp_path / "classes.csv")
 

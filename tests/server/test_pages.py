@@ -11,7 +11,9 @@ import pandas as pd
 import pytest
 
 import outgrow
+from outgrow.data.answers.matching import Wanted
 from outgrow.data.answers.reading import read_labels
+from outgrow.data.answers.sources import as_table
 from outgrow.evaluation.verdict import concerns
 from outgrow.runs.record import evidence_table
 
@@ -62,7 +64,7 @@ def true_class(name):
 
 
 def saved(path):
-    return read_labels(path, None).to_dict()
+    return read_labels(as_table(path, "The labels"), Wanted())[0].to_dict()
 
 
 @pytest.mark.slow

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from outgrow.errors import InputError, quote_first
+from outgrow.errors import InputError
 
-SCALES = ("probability", "percent", "logit")
 LARGEST_LOGIT = 30  # logits seldom pass this, while the best percentage of a few images nearly always does
 
 
@@ -40,11 +39,6 @@ class Scores:
             case _:
                 values = self.best
         return values.clip(0, 1)
-
-
-def check_scale(scale: str | None) -> None:
-    if scale not in (None, *SCALES):
-        raise InputError(f"--scores cannot be {scale!r}. Choose from {quote_first(SCALES)}.")
 
 
 def find_scale(answers: list[Scores], given: str | None, name: str) -> str:

@@ -9,8 +9,22 @@ import typer
 
 import outgrow
 from outgrow.cli import display
-from outgrow.cli.options import Classes, Device, Precision, Ray, Settings, Train, given, look_here_for, parse_settings
+from outgrow.cli.options import (
+    Classes,
+    Device,
+    Fields,
+    Precision,
+    Ray,
+    Scores,
+    Settings,
+    Train,
+    given,
+    look_here_for,
+    parse_pairs,
+    parse_settings,
+)
 from outgrow.compute.launcher import launched_processes
+from outgrow.errors import InputError
 
 METHODS = "consensus, aem, cvh-tdn, dine, beta, zero-shot, or your own as module:Name."
 APIS = (
@@ -43,9 +57,7 @@ def query(
     allow_http: Annotated[
         bool, typer.Option("--allow-http", help="Send the key over plain HTTP to another machine.")
     ] = False,
-    scores: Annotated[
-        str | None, typer.Option(help="What the service's scores are: probability, percent or logit.")
-    ] = None,
+    scores: Scores = None,
     concurrency: Annotated[int | None, typer.Option(help="Requests at once. 8 if not given.")] = None,
     batch_size: Annotated[int | None, typer.Option(help="Images in a request, where the API takes several.")] = None,
     rate: Annotated[float | None, typer.Option(help="The most requests a second.")] = None,
@@ -71,8 +83,11 @@ def query(
 
 def adapt(
     images: Annotated[str, typer.Argument(help="A folder of unlabelled images, here or in S3.")],
-    predictions: Annotated[Path, typer.Option(help="The black box's answers: CSV, TSV, JSON(L), Parquet or XLSX.")],
-    out: Annotated[Path, typer.Option(help="The run folder to write.")],
+    predictions: Annotated[Path, typer.Option(help="The black box's answers: a table, or what a known tool wrote.")],
+    out: Annotated[Path | None, typer.Option(help="The run folder to write. Needed unless --dry-run is given.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say how the answers are read, and stop.")] = False,
+    fields: Fields = None,
+    scores: Scores = None,
     classes: Classes = None,
     mapping: Annotated[Path | None, typer.Option(help="A table of the black box's label and your class.")] = None,
     labels: Annotated[Path | None, typer.Option(help="A few true labels, to keep and to learn from.")] = None,
@@ -100,6 +115,12 @@ def adapt(
     report: Annotated[bool, typer.Option(help="Write report.html, which holds small copies of the images.")] = True,
 ) -> None:
     """Correct the black box's answers, and fit a model that replaces it."""
+    reading = given(fields=parse_pairs(fields, "field"), scores=scores, classes=classes, mapping=mapping)
+    if dry_run:
+        print(display.printable(str(outgrow.preview(images, predictions, **reading))))
+        return
+    if out is None:
+        raise InputError("Give --out, the run folder to write. To only see how the answers are read, give --dry-run.")
     own = parse_settings(settings, train) | given(encoder=encoder)
     look_here_for(method, *own.values())
     if not launched_processes().is_first:
@@ -107,7 +128,7 @@ def adapt(
 
         if not method_class(method).TRAINS:  # a launcher's other processes have nothing to share
             return
-    options = given(teacher=teacher, descriptions=descriptions, prompts=prompts, classes=classes, mapping=mapping)
+    options = reading | given(teacher=teacher, descriptions=descriptions, prompts=prompts)
     options |= given(labels=labels, groups=groups, shares=shares, report=report, ray=ray)
     options |= {"method": method, "seed": seed, "device": device, "precision": precision, "out": out}
     run = outgrow.adapt(images, predictions, **options, settings=own)

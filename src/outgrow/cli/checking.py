@@ -11,8 +11,11 @@ from outgrow.cli import display
 from outgrow.cli.options import (
     Classes,
     Device,
+    Fields,
     Moved,
     Run,
+    Scores,
+    parse_pairs,
 )
 
 
@@ -67,11 +70,16 @@ def evaluate(
     labels: Annotated[Path, typer.Argument(help="The labels to score: a run, its predictions.csv, or any answers.")],
     truth: Annotated[Path, typer.Option(help="A folder with a subfolder per class, or a table of image and label.")],
     predictions: Annotated[Path | None, typer.Option(help="The black box's answers, to show beside.")] = None,
+    fields: Fields = None,
+    scores: Scores = None,
     classes: Classes = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score labels against true ones, beside the black box's and zero-shot's."""
-    evaluation = outgrow.evaluate(labels, truth, predictions=predictions, classes=classes)
+    described = parse_pairs(fields, "field")
+    evaluation = outgrow.evaluate(
+        labels, truth, predictions=predictions, fields=described, scores=scores, classes=classes
+    )
     if as_json:
         print(json.dumps(evaluation.to_dict(), indent=2))
     else:

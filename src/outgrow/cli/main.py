@@ -3,10 +3,12 @@
 import gc
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import outgrow
 from outgrow.cli import adapting, checking, deploying, display, measuring
@@ -20,6 +22,17 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Measure outgrow": [measuring.bench, measuring.speed],
 }
 
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer would keep the last value of a repeated option, and drop the others in silence."""
+        _, _, in_order = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(in_order).items():
+            if count > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                raise InputError(f"{option.opts[0]} is given {count} times, and takes one value. Keep one.")
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
     help="Turn an image classifier that you can only call into a better one that you own.",
     epilog=example("adapt"),
@@ -29,7 +42,7 @@ app = typer.Typer(
 )
 for panel, commands in COMMANDS.items():
     for command in commands:
-        app.command(rich_help_panel=panel, epilog=example(command.__name__))(command)
+        app.command(cls=_Command, rich_help_panel=panel, epilog=example(command.__name__))(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -11,6 +11,15 @@ from outgrow.errors import InputError
 from outgrow.util.registry import is_class_path
 
 Classes = Annotated[Path | None, typer.Option(help="One class per line, in the black box's index order.")]
+Fields = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--field",
+        metavar="NAME=WHERE",
+        help="Where the answers keep their image, label or score: a heading or JMESPath. Repeat for several.",
+    ),
+]
+Scores = Annotated[str | None, typer.Option(help="What the black box's scores are: probability, percent or logit.")]
 Run = Annotated[Path, typer.Argument(help="A run folder.")]
 Moved = Annotated[str | None, typer.Option(help="Where the run's images are, if they have moved.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
@@ -27,13 +36,20 @@ Train = Annotated[
 
 
 def parse_settings(pairs: list[str] | None, train: str | None = None) -> dict[str, Any]:
-    settings = {"train": train} if train else {}
+    return given(train=train) | parse_pairs(pairs, "setting")
+
+
+def parse_pairs(pairs: list[str] | None, noun: str) -> dict[str, str]:
+    values: dict[str, str] = {}
     for pair in pairs or []:
         name, equals, value = pair.partition("=")
+        name = name.strip().replace("-", "_")
         if not equals:
-            raise InputError(f"The setting {pair} has no value. Write it as NAME=VALUE.")
-        settings[name.strip().replace("-", "_")] = value.strip()
-    return settings
+            raise InputError(f"The {noun} {pair} has no value. Write it as NAME=VALUE.")
+        if name in values:
+            raise InputError(f"The {noun} {name} is given twice, and takes one value. Keep one.")
+        values[name] = value.strip()
+    return values
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from outgrow.data.answers.classes import by_name, check_count, read_classes
+from outgrow.data.answers.class_list import read_classes
+from outgrow.data.answers.classes import by_name, check_count
 from outgrow.data.answers.reading import read_answers
 from outgrow.data.tables.cell_text import cell_text
 from outgrow.errors import InputError, quote_first

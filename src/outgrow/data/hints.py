@@ -1,6 +1,7 @@
 """What the user knows beyond the answers: some true labels, bursts of images, and the classes' shares."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,8 +12,8 @@ import pandas as pd
 
 from outgrow.data.answers.cells import to_numbers
 from outgrow.data.answers.classes import match_labels
-from outgrow.data.answers.reading import AnswersLike, as_table
 from outgrow.data.answers.references import match_references
+from outgrow.data.answers.sources import AnswersLike, as_table
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text, first_rows_of
 from outgrow.data.tables.documents import read_table
@@ -59,19 +60,19 @@ class Hints:
 NO_HINTS = Hints()
 
 
-def read_groups(groups: AnswersLike, names: Sequence[str], ordered: bool) -> pd.Series:
+def read_groups(groups: AnswersLike, names: Sequence[str], folder: object) -> pd.Series:
     """The group of each image that has one. Groups are names, compared exactly."""
     if isinstance(groups, str | os.PathLike):
         source = str(groups)
         table = read_table(Path(groups), lambda name: columns.plain(name) in columns.IMAGE)
     else:
-        source, table = as_table(groups, "The groups")
+        source, table = "The groups", as_table(groups, "The groups").rows
     image = columns.image_column_name(table)
     others = [name for name in table if name != image]
     group = columns.find(others, _GROUP)
     if group is None and len(others) == 1:
         group = others[0]
-    if group is not None and image is None and ordered and len(table) == len(names):
+    if group is not None and image is None and folder is None and len(table) == len(names):
         table, image = table.assign(image=list(names)), "image"
     if group is None or image is None:
         raise InputError(f"{source} must have a column headed image and one headed group.")
@@ -79,7 +80,11 @@ def read_groups(groups: AnswersLike, names: Sequence[str], ordered: bool) -> pd.
     rows = table[[image, group]].map(cell_text).set_axis(["image", "group"], axis=1)
     rows = rows.query("image != '' and group != ''")
     first_rows = first_rows_of(rows["image"], rows.index)
-    rows = rows.assign(image=rows["image"].map(match_references(first_rows, names, source))).dropna().drop_duplicates()
+    rows = (
+        rows.assign(image=rows["image"].map(match_references(first_rows, names, source, folder)))
+        .dropna()
+        .drop_duplicates()
+    )
     if rows.empty:
         raise InputError(f"{source} gives no image a group. Give each image's path relative to the image folder.")
     repeated = rows["image"][rows["image"].duplicated()]
@@ -111,6 +116,7 @@ def read_shares(shares: SharesLike, classes: Sequence[str]) -> np.ndarray:
         names = pd.Series(list(by_class), rows)
         values = pd.Series(list(by_class.values()), rows, name="share")
 
+    _refuse_thousands(values, source)
     names, values = names.map(cell_text), to_numbers(values, source)
     numbers = names.map(match_labels(first_rows_of(names, names.index), classes, source))
     invalid = numbers.duplicated() | ~(values >= 0)
@@ -125,3 +131,19 @@ def read_shares(shares: SharesLike, classes: Sequence[str]) -> np.ndarray:
     if not values.sum():
         raise InputError(f"{source}: every share is 0. Give the classes that are present a share.")
     return values.to_numpy()[numbers.to_numpy().argsort()] / values.sum()
+
+
+def _refuse_thousands(shares: pd.Series, source: str) -> None:
+    """`1,000` and `1.000` are one or a thousand. Another share such as `0,25` or `12,5` shows which."""
+    texts = {row: cell.strip() for row, cell in shares.items() if isinstance(cell, str)}
+    grouped = {
+        row: text for row, text in texts.items() if re.fullmatch(r"[1-9]\d{0,2}([,.' \u00a0\u202f]\d{3})+", text)
+    }
+    for row, text in grouped.items():
+        mark = text[-4]
+        is_decimal_mark = any(mark in other for place, other in texts.items() if place not in grouped)
+        if not is_decimal_mark or text.count(mark) > 1:
+            raise InputError(
+                f"{source}, row {row}: the share {text!r} may have a thousands separator or a decimal mark. Write "
+                f"{text.replace(mark, '')} for a count, or add a fourth decimal place."
+            )

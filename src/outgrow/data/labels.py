@@ -8,8 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from outgrow.data.answers.reading import AnswersLike, Table, as_table, read_labels
+from outgrow import progress
+from outgrow.data.answers.matching import Wanted
+from outgrow.data.answers.reading import read_labels
 from outgrow.data.answers.references import match_references
+from outgrow.data.answers.sources import AnswersLike, as_table
 from outgrow.data.images.pictures import Images
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text, first_rows_of
@@ -28,7 +31,7 @@ def contents(images: Images) -> pd.DataFrame:
     return pd.DataFrame({"image": [*images.names, *images.skipped], "sha256": digests}, dtype="str")
 
 
-def locate(rows: pd.DataFrame, images: pd.DataFrame, source: object) -> pd.DataFrame:
+def locate(rows: pd.DataFrame, images: pd.DataFrame, source: object, folder: object = None) -> pd.DataFrame:
     """The rows with each one's `place` in `images` or -1, and why it is `unused` if it is.
 
     A row with a `sha256` goes by that, whatever the image is now called. One without goes by name, and gains the hash.
@@ -45,7 +48,7 @@ def locate(rows: pd.DataFrame, images: pd.DataFrame, source: object) -> pd.DataF
         readable = images["image"][images["sha256"] != ""]
         first_places = first_rows_of(readable, readable.index)
         references = first_rows_of(rows["image"][~hashed], rows.index[~hashed])
-        matches = match_references(references, list(images["image"].unique()), str(source))
+        matches = match_references(references, list(images["image"].unique()), str(source), folder)
         by_name = {reference: first_places.get(name, -1) for reference, name in matches.items()}
 
     places = []
@@ -79,13 +82,16 @@ def describe_unused(reasons: Iterable[str], source: object) -> list[str]:
 
 def read_given_labels(labels: AnswersLike, images: Images, classes: list[str] | None) -> tuple[str, pd.DataFrame]:
     """A name for `--labels` in messages, and its rows: `image` as written there, `label`, `sha256` and `time`."""
-    source, whole = as_table(labels, "The labels")
+    given = as_table(labels, "The labels", by_person=True)
+    whole = given.rows
     if {"label", "queue"} <= set(whole.columns):  # a sheet from a review, where these words are not classes
         words = {"no class", "skipped"} - set(classes or [])
         whole = whole[~whole["label"].map(cell_text).str.casefold().isin(words)]
-    table = true_label_table(Table(source, whole))
-    image = columns.image_column_name(table.rows)
-    found = read_labels(table, None if image else images.given, classes, images.folder is None)
+    table = true_label_table(given.with_rows(whole))
+    image = table.fields.image or columns.image_column_name(table.rows)
+    found, reading = read_labels(table, Wanted(None if image else images.given, images.folder is None), classes)
+    if given.is_file:
+        progress.message(str(reading))
     rows = pd.DataFrame({"image": found.index, "label": found.to_numpy(), "sha256": ""}, dtype="str")
     if image:
         references = whole[image].map(cell_text)
@@ -93,7 +99,7 @@ def read_given_labels(labels: AnswersLike, images: Images, classes: list[str] | 
         if digests := columns.find(whole.columns, ["sha256"]):
             rows["sha256"] = whole[digests][rows.index].map(cell_text).str.lower()
     time = written_at(Path(labels)) if isinstance(labels, str | os.PathLike) else now()
-    return source, rows.assign(time=time)
+    return given.source, rows.assign(time=time)
 
 
 def now() -> str:

@@ -1,5 +1,6 @@
 """The validated input of `adapt`."""
 
+import re
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from os import PathLike
@@ -8,19 +9,13 @@ import numpy as np
 import pandas as pd
 
 from outgrow import progress
-from outgrow.data.answers.classes import (
-    Descriptions,
-    Lines,
-    UnknownLabels,
-    by_name,
-    check_count,
-    class_prompts,
-    classes_among,
-    fold,
-    read_classes,
-)
+from outgrow.data.answers.class_list import Lines, read_classes
+from outgrow.data.answers.classes import UnknownLabels, by_name, check_count, classes_among, fold
+from outgrow.data.answers.fields import Fields
 from outgrow.data.answers.mapping import MappingLike, draft_mapping, read_mapping
-from outgrow.data.answers.reading import AnswersLike, read_answers
+from outgrow.data.answers.prompts import Descriptions, class_prompts
+from outgrow.data.answers.reading import Answers, read_answers
+from outgrow.data.answers.sources import AnswersLike
 from outgrow.data.hints import NO_HINTS, Hints, SharesLike, read_groups, read_shares
 from outgrow.data.images.pictures import Images, ImagesLike, read_images
 from outgrow.errors import InputError, quote_first
@@ -35,6 +30,7 @@ class Task:
     prompts: list[list[str]]  # per class: those words in every prompt
     unmatched: list[str]  # answers for images that are not here
     hints: Hints = NO_HINTS
+    several: int = 0  # images whose answer is the most confident of several labels or boxes
 
     @property
     def answered(self) -> np.ndarray:
@@ -57,21 +53,17 @@ def read_task(
     labels: pd.Series | None = None,
     groups: AnswersLike | None = None,
     shares: SharesLike | None = None,
+    fields: Fields | None = None,
 ) -> Task:
-    """`labels` are a person's class names, by the name of the image."""
-    listed = None if classes is None else read_classes(classes)
+    """`labels` are a person's class names, by the name of the image.
+
+    `fields` is given for a user's answers, and then what was read from them is shown.
+    """
     found = read_images(images)
-    label_map = None if mapping is None else read_mapping(mapping, listed)
-    try:
-        # Skipped files take part in matching, so that their answers cannot go to an image of a similar name.
-        answers = read_answers(predictions, found.given, listed, found.folder is None, label_map)
-    except UnknownLabels as error:
-        use = f"add its rows to {label_map.source}" if label_map else "save it and give it with --mapping"
-        draft = draft_mapping(error.labels, listed or [])
-        raise InputError(
-            f"{error} Or map such labels to your classes. Check the draft below, in which an empty class means "
-            f"that the label is ignored, then {use}:\n\n{draft}"
-        ) from None
+    # Skipped files take part in matching, so that their answers cannot go to an image of a similar name.
+    answers = read_black_box_answers(predictions, found.given, found.folder, classes, mapping, fields)
+    if fields is not None:
+        progress.message(str(answers.reading))
     source = str(predictions) if isinstance(predictions, str | PathLike) else "The black box"
     names, hints = answers.classes, NO_HINTS
     if labels is not None and len(labels):
@@ -80,13 +72,37 @@ def read_task(
         hints = hints.with_labels_for_copies(found.digests)
     check_count(names, source, "List every class in a file, and give it with --classes.")
     if groups is not None:
-        named = read_groups(groups, found.given, found.folder is None)
+        named = read_groups(groups, found.given, found.folder)
         hints = replace(hints, groups=pd.factorize(named.reindex(found.names))[0])
     if shares is not None:
         hints = replace(hints, shares=read_shares(shares, names))
     words, filled = class_prompts(names, descriptions, prompts)
     rows = np.pad(answers.rows_for(found.names), ((0, 0), (0, len(names) - len(answers.classes))))
-    return Task(found, names, rows, words, filled, answers.unmatched, hints)
+    return Task(found, names, rows, words, filled, answers.unmatched, hints, answers.reading.images_with_several)
+
+
+def read_black_box_answers(
+    predictions: AnswersLike,
+    names: list[str],
+    folder: object,
+    classes: Lines | None,
+    mapping: MappingLike | None,
+    fields: Fields | None,
+) -> Answers:
+    """For the images called `names`, which are in `folder` or were given as a list."""
+    listed = None if classes is None else read_classes(classes)
+    label_map = None if mapping is None else read_mapping(mapping, listed)
+    try:
+        return read_answers(predictions, names, listed, folder is None, label_map, folder, fields)
+    except UnknownLabels as error:
+        if all(re.fullmatch(r"-?\d+", label) for label in error.labels):  # no spelling can hint at their classes
+            raise InputError(f"{error} If the indices do not count from 0, number the lines of --classes.") from None
+        use = f"add its rows to {label_map.source}" if label_map else "save it and give it with --mapping"
+        draft = draft_mapping(error.labels, listed or [])
+        raise InputError(
+            f"{error} Or map such labels to your classes. Check the draft below, in which an empty class means "
+            f"that the label is ignored, then {use}:\n\n{draft}"
+        ) from None
 
 
 def _with_new_classes(classes: list[str], labels: pd.Series) -> tuple[list[str], pd.Series]:

@@ -6,9 +6,14 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
+from outgrow import progress
 from outgrow.data.answers.classes import by_name, match_labels
-from outgrow.data.answers.reading import AnswersLike, Table, as_table, read_labels
+from outgrow.data.answers.fields import Fields
+from outgrow.data.answers.matching import Wanted, image_column
+from outgrow.data.answers.reading import read_labels
 from outgrow.data.answers.references import match_references
+from outgrow.data.answers.rivals import label_columns, true_label_columns
+from outgrow.data.answers.sources import AnswersLike, Table, as_table
 from outgrow.data.images.listing import list_files
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
@@ -22,21 +27,29 @@ def read_scored(labels: Table, classes: list[str] | None) -> tuple[pd.DataFrame,
 
     Also how many of the table's images have no label.
     """
-    source, table = labels
-    image = columns.image_column_name(table)
+    table, image = labels.rows, image_column(labels)
+    headings = {whose: columns.find(table, [columns.plain(heading)]) for whose, heading in SOURCE_COLUMNS.items()}
+    others = {whose: name for whose, name in headings.items() if name and name != labels.fields.label}
+    own = labels.with_rows(table.drop(columns=list(others.values())))
     # In what outgrow writes the label decides, since a person may have corrected it and left the scores.
-    written_by_outgrow = list(table.columns[:3]) == ["image", "label", "confidence"] and table["image"].is_unique
-    scored = read_labels(Table(source, table.iloc[:, :2] if written_by_outgrow else table), None, classes).to_frame(
-        "model"
-    )
-    for whose, heading in SOURCE_COLUMNS.items():
-        name = columns.find(table.columns, [columns.plain(heading)])
-        if image and name and table[name].replace("", None).notna().any():
-            scored[whose] = read_labels(Table(source, table[[image, name]]), None, classes)
+    starts_like_ours = list(table.columns[:3]) == ["image", "label", "confidence"] and table.columns.is_unique
+    if starts_like_ours and table["image"].is_unique and not labels.fields.given and label_columns(table) == ["label"]:
+        own = own.only("image", "label")
+    scored = _read_and_say(own, Wanted(), classes).to_frame("model")
     if not image:
         return scored, 0
+    for whose, name in others.items():
+        if table[name].replace("", None).notna().any():
+            scored[whose] = read_labels(labels.only(image, name), Wanted(), classes)[0]
     mentioned = set(table[image].map(cell_text)) - {""}
-    return scored, len(mentioned) - len(scored)
+    return scored, max(len(mentioned) - len(scored), 0)
+
+
+def _read_and_say(table: Table, wanted: Wanted, classes: list[str] | None, known: Sequence[str] = ()) -> pd.Series:
+    labels, reading = read_labels(table, wanted, classes, known)
+    if table.is_file:
+        progress.message(str(reading))
+    return labels
 
 
 def read_truth(
@@ -51,8 +64,8 @@ def read_truth(
     if isinstance(truth, str | os.PathLike) and Path(truth).is_dir():
         source, labels = str(truth), _folder_labels(Path(truth), names, known)
     else:
-        table = true_label_table(as_table(truth, "The true labels"))
-        source, labels = table.source, read_labels(table, names, classes, ordered=True)
+        table = true_label_table(as_table(truth, "The true labels", by_person=True))
+        source, labels = table.source, _read_and_say(table, Wanted(names, ordered=True), classes, known)
 
     distinct = list(labels.unique())
     numbers = match_labels(dict.fromkeys(distinct, 1), known, source) if classes else by_name(distinct, known)
@@ -66,16 +79,31 @@ def read_truth(
 
 def true_label_table(truth: Table) -> Table:
     """Only its images and true labels, if it holds predictions or scores too."""
-    source, table = truth
-    plain_labels = [name for name in columns.LABEL if name not in columns.PREDICTION]
+    if truth.fields.given:  # a known tool's file
+        return truth
+    table = truth.rows
     image = columns.image_column_name(table)
+    if image is None:
+        return truth
+    plain_labels = [name for name in columns.LABEL if name not in columns.PREDICTION]
     true = columns.find(table.columns, (*columns.TRUE_LABEL, *plain_labels))
-    return Table(source, table[[image, true]] if image and true else table)
+    if true is None:
+        return truth
+    rivals = [name for name in true_label_columns(table.loc[:, ~table.columns.duplicated()]) if name != true]
+    if rivals and columns.plain(true) not in columns.TRUE_LABEL:
+        raise InputError(
+            f"{truth.source}: {quote_first([true, *rivals])} could each hold the true labels. "
+            "Head the right column 'true_label'."
+        )
+    return truth.only(image, true)
 
 
-def read_black_box(predictions: AnswersLike, scored: pd.DataFrame, classes: list[str] | None) -> pd.Series:
-    labels = read_labels(predictions, list(scored.index), classes, ordered=True)
-    if not by_name(labels.unique(), list(scored["model"].unique())):
+def read_black_box(
+    predictions: AnswersLike, scored: pd.DataFrame, classes: list[str] | None, fields: Fields
+) -> pd.Series:
+    table, known = as_table(predictions, "The answers", fields), list(scored["model"].unique())
+    labels = _read_and_say(table, Wanted(list(scored.index), ordered=True), classes, known)
+    if not by_name(labels.unique(), known):
         raise InputError(
             f"None of the black box's classes ({quote_first(labels.unique())}) is among the labels being scored. "
             "Use the same names in both, or give --classes if one side has indices."

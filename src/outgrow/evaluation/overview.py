@@ -16,6 +16,8 @@ def overview(run: RunRecord) -> list[str]:
     ]
     if unanswered := counts["images"] - counts["answered"]:
         lines.append(f"Also labelled {count_of(unanswered, 'image')} that it gave no answer for.")
+    if several := counts.get("several_answers"):
+        lines.append(f"It gave {count_of(several, 'image')} several labels or boxes. The most confident was taken.")
     if run.summary["trust"] and run.settings["teacher"]:
         lines.append(f"{why_trusted(run)} Zero-shot is a vision-language model that reads the class names.")
     if expected := run.summary.get("new_images"):

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from outgrow.data.answers.classes import class_prompts
+from outgrow.data.answers.prompts import class_prompts
 from outgrow.encoders.encoder import Encoder
 from outgrow.runs.folder_swap import partial_folder, remove, run_folder_lock
 from outgrow.runs.label_rows import COLUMNS

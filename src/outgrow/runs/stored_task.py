@@ -28,4 +28,5 @@ def task_of(run: RunRecord, images: Images, labels: pd.Series | None = None) -> 
         prompts=[settings["prompts"][name] for name in classes],
         unmatched=run.summary["unmatched_answers"],
         hints=hints,
+        several=run.summary["counts"].get("several_answers", 0),
     )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from outgrow import progress
 from outgrow.data.answers.classes import fold
-from outgrow.data.answers.reading import AnswersLike
+from outgrow.data.answers.sources import AnswersLike
 from outgrow.data.images.pictures import Images
 from outgrow.data.labels import GONE, REPLACED, contents, describe_unused, locate, read_given_labels
 from outgrow.errors import InputError, quote_first
@@ -64,7 +64,7 @@ def gather_labels(
             given.loc[as_classes(given["label"], classes).isna(), "unused"] = NOT_A_CLASS
     else:
         source, rows = read_given_labels(labels, images, classes)
-        given = _with_history(rows, remembered, present, source, by_name=is_file and images.folder is not None)
+        given = _with_history(rows, remembered, present, source, images.folder, is_file)
         left_out = ~remembered["sha256"].isin(given["sha256"]).to_numpy()
         notes += describe_unused(["the new --labels leaves it out" if out else "" for out in left_out], given_path)
 
@@ -90,18 +90,18 @@ def gather_labels(
 
 
 def _with_history(
-    rows: pd.DataFrame, remembered: pd.DataFrame, images: pd.DataFrame, source: str, by_name: bool
+    rows: pd.DataFrame, remembered: pd.DataFrame, images: pd.DataFrame, source: str, folder: object, is_file: bool
 ) -> pd.DataFrame:
-    """A row that was given before keeps its time. If `by_name`, it also keeps the image that its name meant then."""
+    """A row that was given before keeps its time. A file's row also keeps the image that its name meant then."""
 
     def as_before(table: pd.DataFrame, key: str) -> pd.DataFrame:
         earlier = remembered.assign(label=remembered["label"].map(fold)).drop_duplicates([key, "label"])
         wanted = table[[key]].assign(label=table["label"].map(fold))
         return wanted.astype("str").merge(earlier.astype("str"), "left", [key, "label"]).set_axis(table.index)
 
-    if by_name:
+    if is_file and folder is not None:
         rows = rows.assign(sha256=rows["sha256"].mask(rows["sha256"] == "", as_before(rows, "image")["sha256"]))
-    rows = locate(rows.fillna(""), images, source)
+    rows = locate(rows.fillna(""), images, source, folder)
     if ((rows["unused"] == GONE) & (rows["sha256"] == "")).all():
         raise InputError(
             f"{source}: no label matches an image. The labels name {quote_first(rows['image'], 2)}, and the images are "

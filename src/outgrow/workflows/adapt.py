@@ -7,9 +7,11 @@ from typing import Any
 
 from outgrow.compute.launcher import ONE_PROCESS, join_processes
 from outgrow.compute.ray_cluster import connected
-from outgrow.data.answers.classes import Descriptions, Lines, read_classes
+from outgrow.data.answers.class_list import Lines, read_classes
+from outgrow.data.answers.fields import Fields
 from outgrow.data.answers.mapping import MappingLike
-from outgrow.data.answers.reading import AnswersLike
+from outgrow.data.answers.prompts import Descriptions
+from outgrow.data.answers.sources import AnswersLike
 from outgrow.data.hints import SharesLike
 from outgrow.data.images.pictures import Images, ImagesLike, read_images
 from outgrow.data.task import read_task
@@ -28,6 +30,8 @@ def adapt(
     images: ImagesLike | Images,
     predictions: AnswersLike,
     *,
+    fields: Mapping[str, str] | None = None,
+    scores: str | None = None,
     classes: Lines | None = None,
     mapping: MappingLike | None = None,
     labels: AnswersLike | None = None,
@@ -49,6 +53,7 @@ def adapt(
 ) -> Run:
     """Correct a black box's `predictions` for `images`, and fit a model that classifies new images without it.
 
+    `fields` says where `predictions` has its "image", "label" and "score", and `scores` what scale those are on.
     The method's own settings go in `settings`, or as keywords. With `out`, the run is also saved there, and training
     resumes from its last checkpoint. `watch` sees a gradient method's outputs after each epoch. `ray` is the address
     of a cluster to embed on.
@@ -61,6 +66,7 @@ def adapt(
         raise InputError("With no teacher and no encoder, nothing looks at the images. Leave one of the two out.")
     if (groups is not None or shares is not None) and not learner.TAKES_GROUPS_AND_SHARES:
         raise InputError(f"{method} cannot use --groups or --shares. Leave them out, or use consensus.")
+    described = Fields.of(fields, scores)
     destination = None if out is None else Destination(Path(out))
 
     with connected(ray, device) as cluster:
@@ -69,7 +75,16 @@ def adapt(
             images = read_images(images, on_cluster=bool(cluster))
             training_labels = gather_labels(destination.folder if destination else None, labels, images, classes)
             task = read_task(
-                images, predictions, classes, descriptions, prompts, mapping, training_labels.labels, groups, shares
+                images,
+                predictions,
+                classes,
+                descriptions,
+                prompts,
+                mapping,
+                training_labels.labels,
+                groups,
+                shares,
+                described,
             )
             ours, embedding = find_devices(device, precision, cluster)
 

@@ -1,12 +1,14 @@
 """`evaluate`: score labels against true ones, beside the black box's and zero-shot's."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from outgrow.data.answers.classes import Lines, read_classes
-from outgrow.data.answers.reading import AnswersLike, Table, as_table
+from outgrow.data.answers.class_list import Lines, read_classes
+from outgrow.data.answers.fields import Fields
+from outgrow.data.answers.sources import AnswersLike, as_table
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
 from outgrow.data.truth import read_black_box, read_scored, read_truth
@@ -22,24 +24,28 @@ def evaluate(
     truth: AnswersLike,
     *,
     predictions: AnswersLike | None = None,
+    fields: Mapping[str, str] | None = None,
+    scores: str | None = None,
     classes: Lines | None = None,
 ) -> Evaluation:
     """Score `labels`: a run, its folder, its predictions, or any answers.
 
     `truth` is a folder of class folders, or a table.
     `predictions` are the black box's answers, for labels that do not carry them.
+    `fields` and `scores` describe `predictions` as they do for `adapt`, or without those, `labels`.
     """
     if isinstance(labels, Run):
         labels = labels.predictions
-    if isinstance(labels, str | os.PathLike) and Path(labels).is_dir():
+    if isinstance(labels, str | os.PathLike) and (Path(labels) / PREDICTIONS).exists():
         run = read_evidence(Path(labels)) if predictions_edited(Path(labels)) else None  # edits are not the model's
         labels = run.predictions if run else Path(labels) / PREDICTIONS
     listed = None if classes is None else read_classes(classes)
-    source, table = as_table(labels, "The labels")
-    table, taught_names = _as_the_model_said(table)
-    scored, without_label = read_scored(Table(source, table), listed)
+    described = Fields.of(fields, scores)
+    table = as_table(labels, "The labels", described if predictions is None else None)
+    rows, taught_names = _as_the_model_said(table.rows)
+    scored, without_label = read_scored(table.with_rows(rows), listed)
     if predictions is not None:
-        scored["blackbox"] = read_black_box(predictions, scored, listed)
+        scored["blackbox"] = read_black_box(predictions, scored, listed, described)
     return score_labels(scored, read_truth(truth, scored, listed), [*taught_names, *_taught(labels)], without_label)
 
 

@@ -17,12 +17,12 @@ from outgrow.blackbox.apis.function import Function
 from outgrow.blackbox.client import Client
 from outgrow.blackbox.failures import Unreadable
 from outgrow.blackbox.journal import Journal
-from outgrow.blackbox.scales import check_scale
 from outgrow.blackbox.scheduler import RequestOptions
 from outgrow.blackbox.service import Answer, Service
 from outgrow.blackbox.suggestions import explain
 from outgrow.blackbox.table import answers_table
-from outgrow.data.answers.classes import Lines, read_classes
+from outgrow.data.answers.class_list import Lines, read_classes
+from outgrow.data.answers.fields import check_scale
 from outgrow.data.images.pictures import Images, ImagesLike, Picture, read_images
 from outgrow.data.tables.cell_text import write_csv
 from outgrow.encoders.devices import find_device

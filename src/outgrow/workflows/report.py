@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from outgrow import progress
-from outgrow.data.answers.reading import AnswersLike
+from outgrow.data.answers.sources import AnswersLike
 from outgrow.encoders.devices import find_device
 from outgrow.evaluation.report.page import render
 from outgrow.runs.folder_swap import run_folder_lock

@@ -11,7 +11,7 @@ import pandas as pd
 
 from outgrow.arrays import unit
 from outgrow.bench.datasets import BenchTask, all_answered_tasks
-from outgrow.data.answers.classes import class_prompts
+from outgrow.data.answers.prompts import class_prompts
 from outgrow.data.task import read_task
 from outgrow.data.truth import read_truth
 from outgrow.encoders.devices import find_device

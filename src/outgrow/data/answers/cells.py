@@ -4,6 +4,8 @@ import ast
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,26 @@ from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
 from outgrow.errors import InputError, quote_first
 
-BLANKS = ("", "n/a", "#n/a", "nan", "null")  # ways to write that there is no answer, unless a class has that name
+BLANKS = ("", "n/a", "#n/a", "nan", "null", "undefined", "<na>", "na", "none")  # ways to write that a cell is empty
+NO_ANSWER = (*BLANKS, "-1", "-1.0")
 MAX_NESTING = 8
 _SAMPLED_CELLS = 200
 _SEQUENCES = (list, tuple, np.ndarray)
+
+
+class UnclearRecord(ValueError):
+    """A record inside a cell does not say which of `labels` is the key of its label."""
+
+    def __init__(self, message: str, labels: Sequence[str], score: str | None) -> None:
+        super().__init__(message)
+        self.labels, self.score = labels, score
+
+
+def is_no_answer(label: str, has_class_list: bool) -> bool:
+    """For a label that is not a listed class. `none` and `Na` are common classes, where `None` and `NA` are not."""
+    if label.lower() in ("na", "none") and not has_class_list:
+        return label in ("NA", "None")
+    return label.lower() in NO_ANSWER
 
 
 def parse_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -71,11 +89,28 @@ def is_nested(cell: Any) -> bool:
     return isinstance(cell, (*_SEQUENCES, Mapping))
 
 
+def may_be_nested(cell: Any) -> bool:
+    return is_nested(cell) or (isinstance(cell, str) and cell.lstrip().startswith("('"))
+
+
+def as_json(cell: Any, depth: int = 0) -> Any:
+    """A cell as JSON would give it, which is what JMESPath can look into."""
+    with suppress(ValueError):
+        cell = parse_cell(cell)
+    if depth > MAX_NESTING:
+        return cell
+    if isinstance(cell, Mapping):
+        return {key: as_json(value, depth + 1) for key, value in cell.items()}
+    if isinstance(cell, _SEQUENCES):
+        return [as_json(item, depth + 1) for item in (cell.tolist() if isinstance(cell, np.ndarray) else cell)]
+    return cell
+
+
 def entries(labels: Any, scores: Any, classes: Sequence[str] | None, depth: int = 0) -> Iterator[tuple[Any, Any]]:
     """The labels and scores in one row's two cells, best first where there are no scores."""
     if depth > MAX_NESTING:
         raise ValueError(f"the answer is nested more than {MAX_NESTING} deep. Give a list of labels and scores")
-    labels, scores = _parse_cell(labels), _parse_cell(scores)
+    labels, scores = parse_cell(labels), parse_cell(scores)
     if isinstance(scores, dict):
         yield from scores.items()
     elif isinstance(scores, _SEQUENCES):
@@ -98,20 +133,34 @@ def entries(labels: Any, scores: Any, classes: Sequence[str] | None, depth: int 
 def _from_mapping(mapping: Mapping[Any, Any], classes: Sequence[str] | None, depth: int) -> Iterator[tuple[Any, Any]]:
     """From a record such as `{"label": "cat", "score": 0.7}`, or from scores by name such as `{"cat": 0.7}`."""
     fields = {str(key): value for key, value in mapping.items()}
-    label = columns.find(fields, columns.LABEL)
-    score = columns.find(fields, columns.SCORE)
-    has_label = label and not isinstance(fields[label], float)  # a float is the score of a class with such a name
-    if has_label or (score and is_nested(fields[score])):
-        return entries(fields.get(label or ""), fields.get(score or ""), classes, depth + 1)
+    headed, score = _label_and_score_keys(tuple(fields))
+    labels = [key for key in headed if not isinstance(fields[key], float)]  # a float is such a class's score
+    labels = [key for key in labels if is_nested(fields[key]) and len(fields[key]) and not score][:1] or labels
+    if len({str(fields[key]) for key in labels}) > 1:
+        seen = ", ".join(f"{key!r} is {str(fields[key])[:40]!r}" for key in labels)
+        raise UnclearRecord(f"several fields of a record could be its label: {seen}", labels, score)
+    if labels or (score and is_nested(fields[score])):
+        return entries(fields[labels[0]] if labels else None, fields.get(score or ""), classes, depth + 1)
     if score and not any(name.casefold() == score.casefold() for name in classes or []):
-        raise ValueError(
-            f"a record has a score, but no label among {quote_first(fields)}. Name the label's field 'label'"
-        )
+        others = [key for key in fields if key != score]
+        raise UnclearRecord(f"a record has a score, but no label among {quote_first(fields)}", others, score)
     return ((name, value) for name, value in fields.items() if value is not None)
+
+
+@lru_cache(maxsize=1000)
+def _label_and_score_keys(keys: tuple[str, ...]) -> tuple[list[str], str | None]:
+    """A prediction comes before other labels, and a name before a description or an index."""
+    labels = [key for key in keys if columns.plain(key) in columns.LABEL]
+    predictions = [key for key in labels if columns.plain(key) in columns.PREDICTION]
+    found = predictions or labels
+    names = [key for key in found if not columns.plain(key).endswith(("description", "id", "idx", "index"))]
+    return names or found[:1], columns.find(keys, columns.SCORE)
 
 
 def _with_score_list(labels: Any, scores: Any, classes: Sequence[str] | None, depth: int) -> Iterator[tuple[Any, Any]]:
     if isinstance(labels, _SEQUENCES):
+        if not len(scores):
+            scores = [None] * len(labels)
         if len(labels) != len(scores):
             raise ValueError(f"there are {len(labels)} labels and {len(scores)} scores. Give one score per label")
         return zip(labels, scores, strict=True)
@@ -137,9 +186,9 @@ def _are_scores(values: Any) -> bool:
     return False
 
 
-def _parse_cell(cell: Any) -> Any:
+def parse_cell(cell: Any) -> Any:
     """A list or mapping that was written into a cell, by a JSON writer, by pandas or by NumPy."""
-    if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{", "('"))):
+    if not (isinstance(cell, str) and may_be_nested(cell)):
         return cell
     python = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", cell.strip())
     if re.fullmatch(r"\s*\[(\s*(?:'[^']*'|[^\s,'\]]+)(?=[\s\]]))+\s*\]\s*", cell):  # NumPy writes no commas

@@ -11,10 +11,11 @@ import pandas as pd
 
 from outgrow.data.answers.cells import has_fractions, is_numeric, parse_numbers, to_numbers
 from outgrow.data.answers.classes import by_name
+from outgrow.data.answers.fields import Unclear, as_key
 from outgrow.data.answers.scores import ROUNDING
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
-from outgrow.errors import InputError, quote_first
+from outgrow.errors import quote_first
 
 _WORD = r"(p|pr|probs?|proba|probability|scores?|conf|confidence|logits?)"
 _AFFIXES = re.compile(rf"(?i){_WORD}[_ .:-]+(?P<name>.+)"), re.compile(rf"(?i)(?P<name>.+?)[_ .:-]+{_WORD}")
@@ -27,7 +28,14 @@ _MOST_EXTRA_COLUMNS = 6  # on either side of the classes
 class Wide:
     scores: pd.DataFrame  # a column per class, indexed by row; NaN where blank
     label_only: pd.Series  # by row: whether it has a label and no scores. It is given a 1 under that label
+    fields: dict[str, str]  # what `--field` would say to read the same
+    found: str  # the same in words
     score_heading: str = ""
+    converted_from: str | None = None  # the scale that the scores had, if they are already probabilities
+
+    @property
+    def in_class_order(self) -> bool:
+        return all(map(str.isdecimal, self.scores.columns))
 
 
 def read_wide(table: pd.DataFrame, label: str | None, classes: Sequence[str] | None, source: str) -> Wide | None:
@@ -60,9 +68,11 @@ def read_wide(table: pd.DataFrame, label: str | None, classes: Sequence[str] | N
     if is_certain and not affix and not known:
         left_out = [name for name in _plausible(numbers, known) if name not in names]
         if left_out:
-            raise InputError(
+            raise Unclear(
                 f"{source}: the scores add up without {quote_first(left_out)}, so it is unclear which columns are "
-                "classes. List the classes in --classes."
+                "classes.",
+                [_as_fields(some, numbers) for some in (names, names | {name: name for name in left_out})],
+                "List the classes in --classes.",
             )
 
     scores = pd.concat(
@@ -72,10 +82,23 @@ def read_wide(table: pd.DataFrame, label: str | None, classes: Sequence[str] | N
     scores = scores.mask(all_zero, np.nan, axis=0)
     label_places = labels.map(by_name(labelled, list(scores.columns)))
     if not is_certain:
-        _check_guess(scores, label_places, [name for name in table if name not in numbers], label, source)
+        texts = [name for name in table if name and name not in numbers]
+        _check_guess(scores, label_places, texts, label, _as_fields(names, numbers), source)
     label_only = scores.isna().all(axis=1) & label_places.notna()
     is_own_label = label_places.to_numpy()[:, None] == range(len(names))
-    return Wide(scores.mask(label_only.to_numpy()[:, None] & is_own_label, 1), label_only, affix)
+    scores = scores.mask(label_only.to_numpy()[:, None] & is_own_label, 1)
+    found = f"a score for each class in {quote_first(names, 3)}"
+    return Wide(scores, label_only, _as_fields(names, numbers), found, affix)
+
+
+def _as_fields(names: dict[str, str], numbers: pd.DataFrame) -> dict[str, str]:
+    """A pattern if one fits just these columns, and else a JMESPath expression that lists them."""
+    heading, name = next(iter(names.items()))
+    start, _, end = heading.partition(name) if heading.startswith(name) else heading.rpartition(name)
+    fitting = {heading for heading in numbers if heading.startswith(start) and heading.endswith(end)}
+    if fitting == {f"{start}{name}{end}" for name in names.values()}:
+        return {"score": f"{start}*{end}"}
+    return {"score": "{" + ", ".join(f"{as_key(name)}: {as_key(heading)}" for heading, name in names.items()) + "}"}
 
 
 def _is_one_hot(numbers: pd.DataFrame) -> bool:
@@ -134,20 +157,24 @@ def _may_be_class(column: pd.Series, known: dict[str, int]) -> bool:
     return column.name in known or word not in _NOT_CLASSES or (word not in _MEASURES and has_fractions(column))
 
 
-def _check_guess(scores: pd.DataFrame, places: pd.Series, texts: list[str], label: str | None, source: str) -> None:
+def _check_guess(
+    scores: pd.DataFrame, places: pd.Series, texts: list[str], label: str | None, fields: dict[str, str], source: str
+) -> None:
     """Columns that were taken for classes by elimination must not contradict the rest of the table."""
-    unknown = [name for name in texts if name]
-    if label is None and unknown:
-        raise InputError(
-            f"{source}: it is unclear whether the answers are under {quote_first(unknown)} or under "
-            f"{quote_first(scores.columns)}. "
-            "Head the column of labels 'label', or delete the columns that are not class scores."
+    if label is None and texts:
+        raise Unclear(
+            f"{source}: it is unclear whether the answers are under {quote_first(texts)} or under "
+            f"{quote_first(scores.columns)}.",
+            [fields, *({"label": name} for name in texts)],
+            "Head the column of labels 'label', or delete the columns that are not class scores.",
         )
     best = pd.Series(scores.fillna(-np.inf).to_numpy().argmax(1), scores.index)
     differs = (best != places)[places.notna() & scores.notna().any(axis=1)]
     if differs.any():
         row = differs.idxmax()
-        raise InputError(
+        raise Unclear(
             f"{source}, row {row}: the highest score is under {scores.columns[best[row]]!r}, which is not the row's "
-            f"{label}. Delete the columns that are not class scores, or list the classes in --classes."
+            f"{label}.",
+            [{"label": label or ""}, fields],
+            "Delete the columns that are not class scores, or list the classes in --classes.",
         )

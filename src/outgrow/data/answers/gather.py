@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from outgrow.data.answers.class_columns import Wide
-from outgrow.data.answers.layouts import Listed
+from outgrow.data.answers.listed import Listed
 from outgrow.data.answers.scores import ROUNDING
 from outgrow.errors import InputError, quote_first
 
@@ -74,7 +74,10 @@ def _checked_entries(
     # Without scores, only an image's first choice counts.
     first_choice = entries["rank"] == entries["rank"].groupby(entries["image"]).transform("min")
     unscored = entries[entries["label_only"] & first_choice].drop_duplicates(["image", "label"])
-    scored = entries[~entries["label_only"]].drop_duplicates(["image", "label", "score"])
+    # A list that names a class twice is one of boxes, and the class has its best box's score.
+    scored = entries[~entries["label_only"]]
+    scored = scored[scored["score"] == scored.groupby(["row", "label"])["score"].transform("max")]
+    scored = scored.drop_duplicates(["image", "label", "score"])
     _refuse_conflicts(unscored, ["image"], source)
     _refuse_conflicts(scored, ["image", "label"], source)
     _refuse_conflicts(scored.drop_duplicates(["image", "reference"]), ["image"], source)

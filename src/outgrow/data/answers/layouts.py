@@ -2,60 +2,93 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from outgrow.data.answers import cells
-from outgrow.data.answers.cells import BLANKS, has_fractions, is_nested, is_numeric, to_numbers
+from outgrow.data.answers.cells import has_fractions, is_nested, is_numeric, to_numbers
 from outgrow.data.answers.class_columns import Wide, read_wide
+from outgrow.data.answers.classes import by_name
+from outgrow.data.answers.fields import Fields, Unclear
+from outgrow.data.answers.listed import Listed, read_listed
+from outgrow.data.answers.rivals import label_columns, rival_labels, score_column
+from outgrow.data.answers.scores import find_scale, to_fractions
 from outgrow.data.tables import columns
-from outgrow.data.tables.cell_text import cell_text
 from outgrow.errors import InputError, quote_first
 
 
-@dataclass(frozen=True)
-class Listed:
-    """Answers as entries of a label and its score. One row of the table may give any number of them."""
-
-    entries: pd.DataFrame  # row, label, score (NaN where none is given), rank
-    score_heading: str = ""
-
-
-def read_layout(table: pd.DataFrame, classes: Sequence[str] | None, source: str) -> Listed | Wide:
+def read_layout(table: pd.DataFrame, fields: Fields, classes: Sequence[str] | None, source: str) -> Listed | Wide:
     """`table` is without its image column."""
     repeated = [name for name in table.columns[table.columns.duplicated()] if name != ""]
     if repeated:
         raise InputError(f"{source} has two columns named {repeated[0]!r}. Delete or rename one.")
     table = table.loc[:, ~table.columns.duplicated()]
 
-    if ranked := _numbered_pairs(table):
-        return _listed(table, ranked, classes, source)
-    # A class may be called `tag` or `description`. A column of fractions is never a column of labels.
-    label = columns.find((name for name in table if not has_fractions(table[name])), columns.LABEL)
-    if wide := read_wide(table, label, classes, source):
+    if not fields.names_the_answers and (ranked := _numbered_pairs(table, source)):
+        return read_listed(table, ranked, classes, source)
+    labels = label_columns(table) if fields.label is None else [fields.label] if fields.label else []
+    labels = [name for name in labels if name != fields.score or fields.label]
+    label = next(iter(labels), None)
+    if not fields.names_the_answers and fields.score is None and (wide := read_wide(table, label, classes, source)):
+        if len(labels) > 1 and wide.label_only.any():
+            raise rival_labels(table, labels, source)
         return wide
-    score = columns.find(table, columns.SCORE)
-    if not score:  # a list of labels with their scores says more than the label beside it
-        nested = (name for name in table if any(map(_holds_scores, table[name].head(100))))
-        label = columns.find(nested, columns.LABEL) or label
+    if fields.score and fields.label is None and _has_named_scores(table[fields.score]):
+        labels, label = [], None
+    if len(labels) > 1:
+        raise rival_labels(table, labels, source)
+
+    if label and fields.score is None and has_fractions(table[label]):  # `--field label=` names a probability
+        return _one_probability(table[label], classes, fields.scale, source)
+    score = score_column(table, label, source) if fields.score is None else fields.score or None
     others = [name for name in table if name not in (score, "")]
-    if label is None and len(others) == 1 and not has_fractions(table[others[0]]):
-        label = others[0]
+    if label is None and fields.label is None and not fields.score and len(others) == 1:
+        if not has_fractions(table[others[0]]):
+            label = others[0]
+        elif score is None:
+            score = others[0]
+    if label is None and score and is_numeric(table[score]) and (fields.score or set(others) <= {score}):
+        return _one_probability(table[score], classes, fields.scale, source)
     if label is None and (score is None or not any(map(is_nested, table[score].head(100)))):
+        raise _no_labels(table, source)
+    return read_listed(table, [(label, score)], classes, source)
+
+
+def _has_named_scores(cells: pd.Series) -> bool:
+    return any(isinstance(cell, dict) for cell in cells.head(100))
+
+
+def _no_labels(table: pd.DataFrame, source: str) -> Unclear:
+    return Unclear(
+        f"{source} has no column of labels. Beside the images it has {quote_first(table.columns, 8) or 'nothing'}.",
+        [{"score" if has_fractions(table[name]) else "label": name} for name in table if name],
+        "Head the column of labels 'label', or give one column of scores per class.",
+    )
+
+
+def _one_probability(cells: pd.Series, classes: Sequence[str] | None, scale: str | None, source: str) -> Wide:
+    """It is that of the class that its heading names, or else of the second class."""
+    heading = str(cells.name)
+    if classes is None or len(classes) != 2:
         raise InputError(
-            f"{source} has no column of labels. Beside the images it has {quote_first(table.columns, 8) or 'nothing'}. "
-            "Head the column of labels 'label', or give one column of scores per class."
+            f"{source} has one number for each image, under {heading!r}, and no labels. If it is a probability, give "
+            "--classes with two classes: first the one that 0 means, then the one that 1 means."
         )
-    return _listed(table, [(label, score)], classes, source)
+    words = columns.words(heading)
+    parts = [" ".join(part) for place in range(len(words)) for part in (words[place:], words[: place + 1])]
+    named = by_name(sorted(parts, key=len, reverse=True), classes)
+    high = next(iter(named.values()), 1)
+
+    numbers = to_numbers(cells, source).to_numpy()[:, None]
+    answered = ~np.isnan(numbers[:, 0])
+    scale = find_scale(numbers[answered], heading, cells.index[answered], source, scale, of_two_classes=True)
+    chance = to_fractions(numbers, scale)[:, 0]
+    scores = pd.DataFrame({classes[1 - high]: 1 - chance, classes[high]: chance}, cells.index)
+    found = f"the probability of {classes[high]!r} in {heading!r}"
+    return Wide(scores, pd.Series(False, cells.index), {"score": heading}, found, converted_from=scale)
 
 
-def _holds_scores(cell: Any) -> bool:
-    return is_nested(cell) and bool(re.search(r"\d\.\d", str(cell)))
-
-
-def _numbered_pairs(table: pd.DataFrame) -> list[tuple[str | None, str | None]]:
+def _numbered_pairs(table: pd.DataFrame, source: str) -> list[tuple[str | None, str | None]]:
     """`label_1, score_1, label_2, ...` or `top1, top1_score, ...`, best first."""
     places: dict[int, dict[str, str]] = {}
     for name in table:
@@ -63,33 +96,18 @@ def _numbered_pairs(table: pd.DataFrame) -> list[tuple[str | None, str | None]]:
             word = match[1] + match[3]
             if word in columns.SCORE:
                 places.setdefault(int(match[2]), {})["score"] = name
-            elif (word in columns.LABEL or (not word and not name.isdecimal())) and not has_fractions(table[name]):
-                places.setdefault(int(match[2]), {})["label"] = name
-    pairs = [(place.get("label"), place.get("score")) for _, place in sorted(places.items())]
+            elif not name.isdecimal() and not has_fractions(table[name]):
+                places.setdefault(int(match[2]), {})["label" if word in (*columns.LABEL, "") else "other"] = name
+    ordered = [place for _, place in sorted(places.items()) if place.keys() != {"other"}]
+    if len(ordered) > 1 and all(place.keys() == {"other", "score"} for place in ordered):
+        first = {"label": ordered[0]["other"], "score": ordered[0]["score"]}
+        raise Unclear(
+            f"{source}: {first['label']!r}, {first['score']!r} and the like look like ranked answers, and not like a "
+            "score for each class.",
+            [{name: re.sub(r"\d+", "*", heading, count=1) for name, heading in first.items()}],
+            "Head them label_1, score_1 and so on.",
+        )
+    pairs = [(place.get("label"), place.get("score")) for place in ordered]
     complete = all(label for label, _ in pairs) and (len(pairs) > 1 or all(score for _, score in pairs))
     one_hot = all(score is None and label and is_numeric(table[label]) for label, score in pairs)
     return pairs if complete and not one_hot else []
-
-
-def _listed(
-    table: pd.DataFrame, pairs: Sequence[tuple[str | None, str | None]], classes: Sequence[str] | None, source: str
-) -> Listed:
-    blank = pd.Series(None, index=table.index, dtype=object)
-    rank_name = columns.find((name for name in table if is_numeric(table[name])), columns.RANK)
-    ranks = to_numbers(table[rank_name], source).fillna(0) if rank_name else pd.Series(0, index=table.index)
-    found = []
-    for place, (label, score) in enumerate(pairs):
-        rows = zip(table.index, table.get(label, blank), table.get(score, blank), ranks + place, strict=True)
-        for row, labels, scores, rank in rows:
-            try:
-                found += [(row, *entry, rank + n) for n, entry in enumerate(cells.entries(labels, scores, classes))]
-            except ValueError as error:
-                raise InputError(f"{source}, row {row}: {error}.") from error
-
-    entries = pd.DataFrame(found, columns=["row", "label", "score", "rank"], dtype=object)
-    entries["label"] = [cell_text(label) for label in entries["label"]]
-    blanks = set(BLANKS) - {name.lower() for name in classes or []}
-    entries = entries.loc[[label.lower() not in blanks for label in entries["label"]]]
-    heading = pairs[0][1] or ""
-    scores = to_numbers(pd.Series(entries["score"].to_numpy(), entries["row"], name=heading or "score"), source)
-    return Listed(entries.assign(score=scores.to_numpy()).astype({"row": int, "rank": float}), heading)

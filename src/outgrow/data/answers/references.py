@@ -4,39 +4,69 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
+import pandas as pd
+
+from outgrow.data.answers.other_folders import Parts, own_prefixes
+from outgrow.data.tables.columns import is_file_name
 from outgrow.errors import InputError, quote_first
 
-Parts = tuple[str, ...]
 
-
-def match_references(first_rows: Mapping[str, int], names: Sequence[str], source: str) -> dict[str, str]:
+def match_references(
+    first_rows: Mapping[str, int], names: Sequence[str], source: str, folder: object = None
+) -> dict[str, str]:
     """The name that each reference means. References to images that are not here are left out.
 
     A reference and a name match when one path is the tail of the other, so that `mug/1.jpg` never finds `pen/1.jpg`.
-    The longest such tail wins.
+    The longest such tail wins. `folder` is where the images are.
     """
-    present = set(names)
+    # Cells lose their outer spaces, so `a.jpg` is ambiguous where ` a.jpg` is an image too.
+    present = set(names) - {name.strip() for name in names if name != name.strip()}
     matches = {reference: reference for reference in first_rows if reference in present}
     if len(matches) == len(first_rows):
         return matches
 
     found: dict[str, str] = {}
     for split in (_parts, _parts_in_any_case):
-        index = _Index(names, split)
-        for reference, row in first_rows.items():
-            if reference in matches or reference in found:
-                continue
+        missing = [reference for reference in first_rows if reference not in matches and reference not in found]
+        index = _Index(names if missing else [], split)
+        for reference in missing:
             if hits := index.find(split(reference)):
-                found[reference] = _only(hits, reference, row, source)
+                found[reference] = _only(hits, reference, first_rows[reference], source)
 
-    # `old/1.jpg` is some other image when the file also speaks of `1.jpg` itself.
-    return matches | {
-        reference: name
-        for reference, name in found.items()
-        if name not in matches or len(_parts(reference)) <= len(_parts(name))
-    }
+    prefixes = {reference: _parts(reference)[: -len(_parts(name))] for reference, name in found.items()}
+    examples = {prefix: found[reference] for reference, prefix in prefixes.items() if prefix}
+    own = own_prefixes(examples, folder, _parts(str(folder or "")))
+    longer: dict[str, str] = {}
+    for reference, name in found.items():
+        if not prefixes[reference]:
+            matches[reference] = name
+        elif prefixes[reference] in own and name not in matches:  # `old/1.jpg` is not `1.jpg` if the file has both
+            other = longer.setdefault(name, reference)
+            if _parts_in_any_case(other)[:-1] != _parts_in_any_case(reference)[:-1] and not _is_end(other, reference):
+                raise InputError(
+                    f"{source}, rows {first_rows[other]} and {first_rows[reference]}: conflicting paths for {name!r}. "
+                    f"{other!r} and {reference!r} may be different images. Keep the rows of one folder, or give the "
+                    "folder that holds both."
+                )
+            matches[reference] = name
+    return matches
+
+
+def with_folders(names: pd.Series, parents: pd.Series, folder: object) -> pd.Series:
+    """Joins a column of folders to one of file names, where the names alone could mean another folder's images."""
+    distinct = set(parents) - {""}
+    if any(map(is_file_name, distinct)) or any(len(_parts(name)) > 1 for name in names.head(100)):
+        return names
+    paths = (parents + "/" + names).where((parents != "") & (names != ""), names)
+    names_this_folder = _parts(str(folder or ""))[-1:] in {_parts(parent)[-1:] for parent in distinct}
+    return paths if names_this_folder or paths.nunique() > names.nunique() else names
+
+
+def _is_end(first: str, second: str) -> bool:
+    shorter, longer = sorted((_parts(first), _parts(second)), key=len)
+    return longer[-len(shorter) :] == shorter
 
 
 class _Index:
@@ -62,9 +92,10 @@ class _Index:
 
 
 def _parts(reference: str) -> Parts:
-    if re.match(r"(?i)(https?|file)://", reference):
-        reference = unquote(urlsplit(reference).path)
-    return tuple(part for part in re.split(r"[\\/]", unicodedata.normalize("NFC", reference)) if part not in ("", "."))
+    if "://" in reference and (url := re.match(r"(?i)(?:https?|file)://[^/]*([^?#]*)", reference)):
+        reference = unquote(url[1])
+    parts = unicodedata.normalize("NFC", reference).strip(' "').replace("\\", "/").split("/")
+    return tuple([part for part in parts if part not in ("", ".")])
 
 
 def _parts_in_any_case(reference: str) -> Parts:

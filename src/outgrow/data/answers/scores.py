@@ -10,31 +10,47 @@ from outgrow.errors import InputError
 ROUNDING = 0.03  # how far a sum of rounded probabilities may miss 1
 
 
-def to_fractions(scores: np.ndarray, heading: str, rows: np.ndarray, source: str) -> np.ndarray:
-    """Scores from 0 to 1. Both are (images, labels), and NaN for the labels that an answer leaves out."""
-    given = ~np.isnan(scores)
+def find_scale(
+    scores: np.ndarray, heading: str, rows: np.ndarray, source: str, given: str | None, of_two_classes: bool = False
+) -> str:
+    """`scores` is (images, labels), with NaN for the labels that an answer leaves out. `given` must fit them."""
+    if not scores.size:
+        return given or "probability"
     negative = (scores < 0).any(1)
-    if negative.any() and (_says_probability(heading) or (negative.mean() < 0.5 and np.nanmax(scores) <= 1)):
+    could_be_failures = negative.mean() < 0.5 and np.nanmax(scores) <= 1
+    if negative.any() and given != "logit" and (given or _says_probability(heading) or could_be_failures):
         raise InputError(
             f"{source}, row {rows[negative.argmax()]}: a score is below 0, where the others are probabilities. "
-            "Leave a failed call's scores empty, or put 'logit' in the heading if they are logits."
+            "Leave a failed call's scores empty, or give --scores logit if they are logits."
         )
-    if _are_logarithms(scores, heading):
-        values = np.where(given, scores, -np.inf).clip(-1e30)
+    if given == "logit" or (given is None and _are_logarithms(scores, heading)):
         # Top-k log-probabilities are true probabilities once exponentiated, and may leave a remainder for other
         # classes. Logits have no such scale, so they are normalised to add up to 1.
-        partial = not given.all() and "logit" not in heading.casefold() and values.max() <= 0
-        return np.where(given, np.exp(values) if partial else softmax(values), np.nan)
+        is_partial = np.isnan(scores).any() and np.nanmax(scores) <= 0 and not of_two_classes
+        return "log-probability" if is_partial and not given and "logit" not in heading.casefold() else "logit"
 
-    peaks = np.where(given, scores, 0).max(1)
-    if peaks.max() <= 1.001:
-        return scores
-    if peaks.max() > 100.1 or np.median(peaks) <= 1:
+    peaks = np.nanmax(scores, 1)
+    is_mostly_small = np.median(peaks) <= 1 and not of_two_classes
+    scale = given or ("probability" if peaks.max() <= 1.001 or is_mostly_small else "percent")
+    if peaks.max() > (1.001 if scale == "probability" else 100.1):
+        remedy = "give --scores logit" if peaks.max() > 100.1 else "give --scores percent or --scores logit"
         raise InputError(
-            f"{source}, row {rows[peaks.argmax()]}: the score {peaks.max():g} is not on the scale of the others. "
-            "Give all scores from 0 to 1, or all from 0 to 100, or head the column 'logit'."
+            f"{source}, row {rows[peaks.argmax()]}: the score {peaks.max():g} is too high for a {scale}. "
+            f"Correct it, or {remedy}."
         )
-    return scores / 100
+    return scale
+
+
+def to_fractions(scores: np.ndarray, scale: str) -> np.ndarray:
+    """Scores from 0 to 1, with NaN where they had it."""
+    if scale == "log-probability":
+        return np.exp(scores)
+    if scale != "logit":
+        return scores / 100 if scale == "percent" else scores
+    given = ~np.isnan(scores)
+    values = np.where(given, scores, -np.inf).clip(-1e30)
+    alone = given.sum(1, keepdims=True) == 1  # a lone logit is the odds of its class against all others
+    return np.where(given, np.where(alone, np.exp(-np.logaddexp(0, -values)), softmax(values)), np.nan)
 
 
 def _says_probability(heading: str) -> bool:
@@ -55,8 +71,37 @@ def to_probabilities(values: np.ndarray) -> np.ndarray:
     """Rows that add up to 1. The remainder goes to the classes without a score, but lifts none above a listed one."""
     given = ~np.isnan(values)
     values = np.where(given, np.maximum(values, 1e-7), 0)
+    independent = values.sum(1) > 1 + ROUNDING
+    values[independent] = _as_one_choice(values[independent])
     values /= np.maximum(values.sum(1, keepdims=True), 1)
     even_share = (1 - values.sum(1, keepdims=True)) / np.maximum((~given).sum(1, keepdims=True), 1)
     below_listed = (np.where(given, values, np.inf).min(1, keepdims=True) - 1e-6).clip(0)
     values = np.where(given, values, np.minimum(even_share, below_listed).clip(0))
     return (values + (1 - values.sum(1, keepdims=True)).clip(0) / values.shape[1]).astype(np.float32)
+
+
+def _as_one_choice(values: np.ndarray) -> np.ndarray:
+    """Scores that were given to each class on its own, lowered until they add up to 1.
+
+    Every class's odds are divided by one number. Dividing the scores would lose the lead of 0.998 over 0.9.
+    """
+    odds = values / (1 - values.astype(float) + 1e-4)
+    factor = np.zeros((len(values), 1))
+    for _ in range(25):  # Newton's method, which cannot overshoot on this concave sum
+        slopes = odds / (1 + factor * odds)
+        factor += (1 - (factor * slopes).sum(1, keepdims=True)) / (slopes / (1 + factor * odds)).sum(1, keepdims=True)
+    return factor * odds / (1 + factor * odds)
+
+
+def with_low_class_inverted(scores: np.ndarray) -> np.ndarray | None:
+    """For two classes, where the score beside either label is the probability of one of them. None otherwise.
+
+    That shows in one label's scores all being under a half, which a model's choice between two never has.
+    """
+    given = ~np.isnan(scores)
+    if scores.shape[1] != 2 or given.all(1).any() or given.sum(0).min() < 5:
+        return None
+    low = int(np.nanmax(scores, 0).argmin())
+    if np.nanmax(scores[:, low]) > 0.5 or np.nanmin(scores[:, 1 - low]) < 0.5:
+        return None
+    return np.where(np.arange(2) == low, 1 - scores, scores)

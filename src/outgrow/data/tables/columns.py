@@ -1,4 +1,4 @@
-"""What people call the columns of an answers file. Earlier names win where a table has several."""
+"""What people call the columns of a table about images."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,6 +9,7 @@ IMAGE = (
     *("image", "imagepath", "path", "filepath", "relativepath", "imagefile", "file", "filename", "imagename"),
     *("imagefilename", "img", "imgpath", "images", "files", "photo", "picture", "imageurl", "url", "uri", "imageid"),
 )
+FOLDER = ("folder", "subfolder", "directory", "dir", "foldername", "relativepath", "path")
 WEAK_IMAGE = ("id", "name", "key", "")  # these could also hold row numbers or class names
 PREDICTION = (
     *("prediction", "predictedlabel", "predictedclass", "predictedcategory", "predlabel", "predclass", "predicted"),
@@ -30,7 +31,8 @@ RANK = ("rank", "k", "position")
 MEASURES = ("size", "time", "timestamp", "latency", "entropy", "margin", "unfamiliar")
 BOOKKEEPING = ("index", "idx", "row", "unnamed0", "width", "height", "bytes", *MEASURES)
 
-_FILE_NAME = re.compile(r"(?i).\.(jpe?g|jfif|png|webp|tiff?|bmp|gif|heic|avif)$")
+IMAGE_ENDING = r"\.(?:jpe?g|jfif|png|webp|tiff?|bmp|gif|hei[cf]|avif)"
+_FILE_NAME = re.compile(rf"(?i).{IMAGE_ENDING}$")
 
 
 def plain(name: str) -> str:
@@ -38,8 +40,18 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
+def words(name: str) -> list[str]:
+    """`vendor_label` and `VendorLabel` have the same two."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
 def is_known(name: str) -> bool:
     return plain(name) in (*IMAGE, *LABEL, *TRUE_LABEL)
+
+
+def is_from_outgrow(table: pd.DataFrame) -> bool:
+    """Whether it is what `adapt` or `predict` wrote, where `label` is the answer and every label is a class."""
+    return {"image", "label"} <= set(table.columns) and not {"zero_shot_label", "unfamiliar"}.isdisjoint(table.columns)
 
 
 def is_file_name(cell: object) -> bool:
@@ -57,4 +69,16 @@ def image_column_name(table: pd.DataFrame) -> str | None:
     names = [str(name) for name in table.columns]
     first_rows = table.head(20).set_axis(names, axis=1)
     with_files = [name for name, cells in first_rows.items() if any(map(is_file_name, cells))]
-    return find(with_files, IMAGE) or next(iter(with_files), None) or find(names, IMAGE)
+    best = find(with_files, IMAGE) or next(iter(with_files), None)
+    if best is None:
+        return find(names, IMAGE)
+    # A file's name alone may be that of several images, so its path in another column says more.
+    short = [str(cell) for cell in first_rows.iloc[:, names.index(best)]]
+    for name in with_files:
+        paths = [str(cell).replace("\\", "/") for cell in first_rows.iloc[:, names.index(name)]]
+        is_local = not any("://" in path for path in paths)
+        if is_local and all(
+            "/" not in end and path.endswith(f"/{end}") for path, end in zip(paths, short, strict=True)
+        ):
+            return name
+    return best

@@ -57,7 +57,8 @@ class Document:
 
     def beside(self, name: str) -> Document | None:
         """The file of that name in the same folder."""
-        paths = (self.path.parent / name, self.path.parent / f"{name}.gz")
+        folder = cast(Path | zipfile.Path, self.path.parent)
+        paths = (folder / name, folder / f"{name}.gz")
         return next((Document(path) for path in paths if path.is_file()), None)
 
     @contextmanager
@@ -108,6 +109,15 @@ class Document:
         return records
 
     @cached_property
+    def yaml(self) -> Any:
+        if self.suffix not in (".yaml", ".yml"):
+            return None
+        from yaml import BaseLoader, load
+
+        with self._reporting_errors():
+            return load(self.text, BaseLoader)  # which keeps a class called `no` as text
+
+    @cached_property
     def xml(self) -> ElementTree.Element | None:
         if self.suffix != ".xml":
             return None
@@ -141,6 +151,8 @@ class Document:
             yield
         except InputError:
             raise
+        except grids.BadRow as error:
+            raise InputError(f"{self}, {error}.") from error
         except Exception as error:  # each parser has its own family of errors for a damaged file
             if isinstance(error, OSError) and error.strerror:
                 raise InputError(f"{self} cannot be read: {error.strerror}. Check the path.") from error

@@ -30,10 +30,21 @@ def from_json(document: Any) -> pd.DataFrame:
         elif _names_an_image(document):
             document = [document]
         else:
-            document = [{"image": image, "label": answer} for image, answer in document.items()]
+            document = [_keyed_record(image, answer) for image, answer in document.items()]
     if not isinstance(document, list):
         raise ValueError("it holds neither a list of records nor an object keyed by image")
     return from_records(enumerate(document, 1))
+
+
+def _keyed_record(image: Any, answer: Any) -> dict[str, Any]:
+    """An answer with fields of its own gets a column for each. Scores by name stay together."""
+    if isinstance(answer, Mapping) and not all(map(_could_be_score, answer.values())):
+        return {key: value for key, value in answer.items() if not _names_an_image([key])} | {"image": image}
+    return {"image": image, "label": answer}
+
+
+def _could_be_score(value: Any) -> bool:
+    return not isinstance(value, list | Mapping) and not (isinstance(value, str) and value.strip("0123456789.,%- "))
 
 
 def _names_an_image(keys: Iterable[Any]) -> bool:

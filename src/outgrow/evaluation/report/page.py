@@ -9,7 +9,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from outgrow.arrays import joined
-from outgrow.data.answers.reading import AnswersLike
+from outgrow.data.answers.sources import AnswersLike
 from outgrow.data.images.pictures import Images
 from outgrow.data.truth import SOURCE_COLUMNS, read_truth
 from outgrow.errors import InputError

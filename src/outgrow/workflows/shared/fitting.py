@@ -117,6 +117,7 @@ def _summary(task: Task, outcome: Outcome) -> dict[str, Any]:
             "labelled": task.hints.labelled,
             "skipped": len(task.images.skipped),
             "unmatched_answers": len(task.unmatched),
+            "several_answers": task.several,
         },
         "skipped": [{"image": name, "reason": reason} for name, reason in task.images.skipped.items()],
         "unmatched_answers": task.unmatched,

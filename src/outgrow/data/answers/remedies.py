@@ -1,0 +1,48 @@
+"""Turns an unclear table's error into the options that would read it. Each is tried before it is offered."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+from outgrow.data.answers.described import describe_table
+from outgrow.data.answers.fields import Unclear
+from outgrow.data.answers.sources import Table
+from outgrow.errors import InputError
+
+MOST_OFFERED = 8
+MOST_TRIED = 30
+SAMPLED_ROWS = 500
+
+
+def read_or_offer[T](table: Table, read: Callable[[Table], T]) -> T:
+    try:
+        return read(table)
+    except Unclear as error:
+        if not table.takes_options or not error.readings:
+            raise
+        sample = table.with_rows(table.rows.iloc[:: len(table.rows) // SAMPLED_ROWS + 1])
+        # If none works, the file has a second fault, which is reported once this one is settled.
+        readings = list(islice(_working(sample, error, read), MOST_OFFERED)) or error.readings[:MOST_OFFERED]
+        lines = [f"{error.seen} {'Say which is meant, with one of' if len(readings) > 1 else 'To read it so, give'}:"]
+        for reading in readings:
+            options = (shlex.quote(f"{name}={place}") for name, place in (table.fields.given | reading).items())
+            lines.append("  " + " ".join(f"--field {option}" for option in options))
+        raise InputError("\n".join([*lines, f"Otherwise: {error.edit}"])) from None
+
+
+def _working(table: Table, error: Unclear, read: Callable[[Table], object]) -> Iterator[dict[str, str]]:
+    """A reading that leaves another field unclear is completed."""
+    for reading in error.readings[:MOST_TRIED]:
+        fields = replace(table.fields, **reading)
+        try:
+            told = replace(table, fields=fields)
+            told = told.with_rows(describe_table(table.rows, fields, table.source))
+            read(told)
+        except Unclear as further:
+            if len(fields.given) > len(table.fields.given):
+                yield from (reading | more for more in _working(told, further, read))
+        except InputError:
+            continue
+        else:
+            yield reading
