@@ -1,7 +1,11 @@
+import shlex
+
 import pytest
 from tool_files import answers, findings, json_lines, write, write_folder
 
 from outgrow import InputError
+from outgrow.data.answers.fields import Fields
+from outgrow.data.answers.reading import read_answers
 
 BOTH = {"cat": 0.7, "dog": 0.2}
 NAMED = {"ids": ["1", "2"], "displayNames": ["dog", "cat"], "confidences": [0.2, 0.7]}
@@ -96,9 +100,18 @@ def test_an_adjustment_replaces_the_boxes_before_it(manifest):
     assert answers(manifest(first | second)) == {"s3://b/0.jpg": {"dog": None}}
 
 
-def test_rival_jobs_are_refused_with_the_options_for_each(manifest):
-    with pytest.raises(InputError, match=r"""--field 'label="pet-metadata"."class-name"'"""):
-        answers(manifest(job("pet", 0, class_name="cat") | job("place", 0, class_name="garden")))
+def follow_last_remedy(path):
+    with pytest.raises(InputError) as refusal:
+        read_answers(path, None)
+    options = shlex.split(str(refusal.value).rpartition(", give ")[2])
+    result = read_answers(path, None, fields=Fields(**dict(option.split("=") for option in options[1::2])))
+    return {name: result.classes[row.argmax()] for name, row in zip(result.names, result.probabilities, strict=True)}
+
+
+def test_rival_jobs_are_refused_with_options_that_read_them(manifest):
+    pets = job("pet", 0, class_name="cat")
+    path = manifest(*(pets | job("place", 0, class_name=name, confidence=0.9) for name in ("garden", "house")))
+    assert follow_last_remedy(path) == {"s3://b/0.jpg": "garden", "s3://b/1.jpg": "house"}
 
 
 LABELS = [{"Name": "cat", "Confidence": 70, "Parents": []}, {"Name": "dog", "Confidence": 20, "Parents": []}]
@@ -131,9 +144,13 @@ def test_rekognition_replies_are_read_however_they_were_saved_with_their_image(t
         ({"Labels": LABELS}, "give the folder"),
         ([{"Labels": LABELS}], "give the folder"),
         ({"a.jpg": {"Labels": LABELS}, "b.jpg": "cat"}, r"'b\.jpg' is not a reply"),
-        ([{"crop": "a.jpg", "frame": "b.jpg", "reply": {"Labels": LABELS}}], r"""'label="reply".Labels\[\].Name'"""),
     ],
 )
 def test_rekognition_replies_without_one_clear_image_are_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         answers(write(tmp_path / "a.json", content))
+
+
+def test_rival_image_fields_are_refused_with_options_that_read_them(tmp_path):
+    records = [{"crop": "a.jpg", "frame": "b.jpg", "reply": {"Labels": LABELS}}]
+    assert follow_last_remedy(write(tmp_path / "a.json", records)) == {"a.jpg": "cat"}
