@@ -154,3 +154,8 @@ def test_rekognition_replies_without_one_clear_image_are_refused(tmp_path, conte
 def test_rival_image_fields_are_refused_with_options_that_read_them(tmp_path):
     records = [{"crop": "a.jpg", "frame": "b.jpg", "reply": {"Labels": LABELS}}]
     assert follow_last_remedy(write(tmp_path / "a.json", records)) == {"a.jpg": "cat"}
+
+
+def test_a_folders_only_file_may_hold_the_replies_for_all_images(tmp_path):
+    write(tmp_path / "replies.json", {"a.jpg": {"Labels": LABELS}, "b.jpg": {"Labels": LABELS[1:]}})
+    assert read_answers(tmp_path, None).names == ["a.jpg", "b.jpg"]

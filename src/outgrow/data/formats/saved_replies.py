@@ -85,7 +85,7 @@ def _is_keyed_by_image(content: dict[str, Any], is_reply: IsReply) -> bool:
 def _reply_key(entry: Any, is_reply: IsReply) -> str | None:
     if not isinstance(entry, dict):
         return None
-    return next((key for key, value in entry.items() if is_reply(value)), None)
+    return next((key for key, value in entry.items() if is_reply(value) and not columns.is_file_name(key)), None)
 
 
 def _unwrap(entry: Any, is_reply: IsReply) -> Any:
