@@ -1,5 +1,6 @@
 """`predict`: classify new images with a run's model."""
 
+import codecs
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -73,4 +74,4 @@ def _check_destination(path: Path) -> None:
 def _holds_predictions(path: Path) -> bool:
     heading = b"image,label,confidence"
     with path.open("rb") as file:
-        return file.read(len(heading)) == heading
+        return file.read(100).removeprefix(codecs.BOM_UTF8).startswith(heading)

@@ -136,7 +136,7 @@ class Review:
         table = images.assign(label="", queue=queue, location=where)
         if queue != "improve":
             (self.folder / SHEET_MARKER).touch()
-        write_csv(table[["image", "label", "queue", "location", "sha256"]], path)
+        write_csv(table[["image", "label", "queue", "location", "sha256"]], path, self.run.model.classes)
         return len(table)
 
     def read_sheet(self, path: str | os.PathLike[str]) -> int:

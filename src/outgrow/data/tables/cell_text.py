@@ -13,16 +13,23 @@ from outgrow.util.atomic_files import replacing
 _FORMULA = r"'*(?:[=@\t\r]|[+-](?!\d*\.?\d*$))"
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write whole or not at all, with nothing in it that a spreadsheet would run."""
+def write_csv(table: pd.DataFrame, path: Path, classes: Iterable[str] = ()) -> None:
+    """Write whole or not at all, with nothing in it that a spreadsheet would run.
+
+    Excel garbles accents unless a file starts with a byte order mark. The file has one if it holds any, or if a
+    person may type one of `classes` that does.
+    """
 
     def escape(cells: Any) -> Any:
         return cells.str.replace(f"^(?={_FORMULA})", "'", regex=True)
 
     texts = table.select_dtypes(exclude="number").columns
     safe = table.assign(**{name: escape(table[name].astype("str")) for name in texts})
+    header = list(escape(table.columns))
+    is_ascii = "".join([*header, *classes]).isascii() and all(safe[name].str.cat().isascii() for name in texts)
     with replacing(path) as staging:
-        safe.to_csv(staging, index=False, header=list(escape(table.columns)), float_format="%.6g", lineterminator="\n")
+        encoding = "utf-8" if is_ascii else "utf-8-sig"
+        safe.to_csv(staging, index=False, header=header, float_format="%.6g", lineterminator="\n", encoding=encoding)
 
 
 def cell_text(value: Any) -> str:
