@@ -40,9 +40,7 @@ def test_class_lists_as_people_and_tools_write_them(write, content, ending):
     assert read_classes(write(content, f"classes.{ending}")) == CLASSES
 
 
-@pytest.mark.parametrize(
-    "top", ["Animals in the survey\n\n", "Bird species 2024\n", "Animals:\n", "#v2\n", "label\n"]
-)
+@pytest.mark.parametrize("top", ["Animals in the survey\n\n", "Bird species 2024\n", "Animals:\n", "#v2\n", "label\n"])
 def test_a_line_that_may_be_a_title_is_refused_until_the_lines_are_numbered(write, top):
     with pytest.raises(InputError, match=r"row 1: .* looks like a title"):
         read_classes(write(top + "\n".join(CLASSES)))

@@ -42,7 +42,7 @@ def parse_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     if pd.api.types.is_numeric_dtype(cells):
         numbers = cells.astype(float)
         return numbers, numbers == np.inf
-    text = cells.astype("str").fillna("")
+    text = (cells.map(str, na_action="ignore") if cells.dtype == object else cells).astype("str").fillna("")
     try:  # a column of plain numbers, as most are, converts many times faster in one step
         return parse_numbers(text.astype("float64[pyarrow]").astype(float))
     except ValueError:

@@ -127,7 +127,7 @@ def _with_one_affix(headings: Sequence[str], known: int) -> tuple[str, dict[str,
 
 def _adding_up(numbers: pd.DataFrame, known: dict[str, int]) -> list[str]:
     """The widest stretch of neighbouring columns that adds up to 1, or to 100, in nearly every row."""
-    values = numbers.fillna(0).to_numpy()
+    values = numbers.fillna(0).to_numpy().clip(-1e9, 1e9)
     running_totals = np.hstack([np.zeros((len(values), 1)), values.cumsum(1)])
     for start, skipped_at_end in sorted(product(range(_MOST_EXTRA_COLUMNS + 1), repeat=2), key=sum):
         end = max(numbers.shape[1] - skipped_at_end, 0)

@@ -26,7 +26,7 @@ class UnknownLabels(InputError):
 
 def fold(name: str) -> str:
     """One form for spellings that differ in case, spacing, quotes or a full stop. A single letter keeps its case."""
-    name = unicodedata.normalize("NFKC", name).strip('"').removesuffix(".") or name
+    name = unicodedata.normalize("NFKC", name).strip('"\0').removesuffix(".") or name
     return re.sub(r"[\s_]+", " ", name).casefold() if len(name) > 1 else name
 
 

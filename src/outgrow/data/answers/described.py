@@ -68,8 +68,10 @@ def describe_table(table: pd.DataFrame, fields: Fields, source: str) -> pd.DataF
 def _find(table: pd.DataFrame, records: list[Any] | None, fields: Fields, name: str, source: str) -> pd.Series:
     place = fields.given[name]
     alike = [heading for heading in table if heading.casefold() == place.casefold()]
+    if alike.count(place) > 1:
+        raise InputError(f"{source} has two columns named {place!r}. Delete or rename one.")
     if place in alike or len(alike) == 1:
-        return table.iloc[:, list(table.columns).index(place if place in alike else alike[0])]
+        return table[place if place in alike else alike[0]]
     if matching := _matching_columns(table, place, name):
         rows = table[list(matching)].to_numpy(object).tolist()
         cells = rows if fields.label else [dict(zip(matching.values(), row, strict=True)) for row in rows]

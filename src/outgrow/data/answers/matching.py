@@ -123,6 +123,8 @@ def split_references(table: Table, wanted: Wanted) -> tuple[str | None, pd.Serie
 
 def image_column(table: Table) -> str | None:
     if table.fields.image is not None:
+        if table.fields.image and table.fields.image in (table.fields.label, table.fields.score):
+            raise InputError(f"{table.source}: {table.fields.image!r} is given for two fields. Change one --field.")
         return table.fields.image or None
     rows = table.rows.drop(columns=list(filter(None, table.fields.given.values())))
     name = columns.image_column_name(rows)

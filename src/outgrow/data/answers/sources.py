@@ -15,6 +15,7 @@ from outgrow.data.answers.fields import Fields
 from outgrow.data.formats.findings import Findings
 from outgrow.data.formats.recognition import recognise
 from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text
 from outgrow.data.tables.documents import JSON, JSON_LINES, PARQUET, SHEETS, Document
 from outgrow.data.tables.records import from_frame, from_json
 from outgrow.errors import InputError
@@ -78,6 +79,7 @@ def _from_document(document: Document, fields: Fields, by_person: bool) -> Table
 
 def _from_findings(findings: Findings, source: str, scale: str | None) -> Table:
     found = pd.DataFrame(findings.found, columns=["row", "image", "label", "score", "box", "sha256"], dtype=object)
+    found["image"] = found["image"].map(cell_text)
     pairs = list(zip(found["label"], found["score"], strict=True))
     found["label"] = pd.Series([list(labels) or None for labels, _ in pairs], dtype=object)
     found["score"] = pd.Series([list(scores) or [None] * len(labels) for labels, scores in pairs], dtype=object)
