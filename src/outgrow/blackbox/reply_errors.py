@@ -8,7 +8,7 @@ from typing import Any
 
 from outgrow.blackbox.failures import Failure, Rejected, Throttled, Unusable
 from outgrow.data.answers.classes import by_name
-from outgrow.data.answers.columns import plain
+from outgrow.data.tables.columns import plain
 
 _ERROR_FIELD = re.compile(r"(has|is)?(err|error|errors|exception)(no|code|msg|message|type|description)?")
 _STATUS_FIELDS = ("status", "statuscode", "code", "state", "type")
