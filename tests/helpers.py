@@ -1,5 +1,6 @@
 """Made-up input, and ways to run outgrow, that tests in several folders use."""
 
+import io
 import os
 import socket
 import subprocess
@@ -71,3 +72,9 @@ def wait_until(condition, seconds=30):
     while not condition():
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
         time.sleep(0.01)
+
+
+def encoded(image, kind, **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()

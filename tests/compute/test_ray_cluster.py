@@ -1,5 +1,6 @@
 """A real Ray cluster of two workers and a real S3 server, both started here and bound to loopback."""
 
+import json
 import os
 import shutil
 import signal
@@ -153,6 +154,22 @@ def test_a_download_that_breaks_off_is_tried_again_and_a_video_is_not_downloaded
     images = read_images("s3://photos/mixed")
     assert images.names == ["0.png"] and images.skipped["clip.mp4"].startswith("not a JPEG")
     assert sum(lengths) < 200_000
+
+
+@pytest.mark.slow
+def test_a_public_bucket_needs_no_credentials(s3, data, monkeypatch, tmp_path):
+    s3.create_bucket(Bucket="public")
+    s3.upload_file(data / "images/red/0.png", "public", "0.png")
+    anyone = {"Effect": "Allow", "Principal": "*", "Action": ["s3:ListBucket", "s3:GetObject"]}
+    anyone["Resource"] = ["arn:aws:s3:::public", "arn:aws:s3:::public/*"]
+    s3.put_bucket_policy(Bucket="public", Policy=json.dumps({"Version": "2012-10-17", "Statement": [anyone]}))
+    for name in set(os.environ) - {"AWS_ENDPOINT_URL", "AWS_EC2_METADATA_DISABLED"}:
+        if name.startswith("AWS_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert read_images("s3://public").pictures[0].content() == (data / "images/red/0.png").read_bytes()
+    with pytest.raises(outgrow.InputError, match=r"AccessDenied.*credentials"):
+        read_images("s3://photos/images")
 
 
 def test_an_address_without_a_cluster_is_refused_at_once(swatches, adapt, held_port):

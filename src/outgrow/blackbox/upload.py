@@ -45,17 +45,17 @@ def prepare_upload(picture: Picture, limits: Limits) -> Upload:
                 len(content) <= limits.size
                 and limits.shortest <= min(stored.size) <= max(stored.size) <= limits.longest
             )
-            if fits and _has_only_pixels(stored, content) and (limits.greyscale or stored.mode == "RGB"):
+            is_plain = picture.scale is None and _has_only_pixels(stored, content)
+            if fits and is_plain and (limits.greyscale or stored.mode == "RGB"):
                 decode(content, 1)  # only to refuse a damaged file
                 return Upload(content, Image.MIME[str(stored.format)], stored.mode == "L")
-            lossless = stored.format not in ("JPEG", "MPO", "WEBP")
+            lossless = stored.format not in ("JPEG", "MPO", "WEBP", "AVIF", "HEIF")
 
-    image = decode(content, limits.longest)
+    image = decode(content, limits.longest, [picture.scale] if picture.scale else [])
     scale = min(max(1, limits.shortest / min(image.size)), limits.longest / max(image.size))
     for _ in range(20):
         width, height = (max(round(side * scale), limits.shortest) for side in image.size)
         scaled = image.resize((width, height), Image.Resampling.BICUBIC)
-        scaled.info = {}
         encoded = io.BytesIO()
         scaled.save(encoded, "PNG" if lossless else "JPEG", quality=JPEG_QUALITY, compress_level=3)
         if encoded.tell() <= limits.size:

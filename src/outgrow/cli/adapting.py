@@ -30,7 +30,7 @@ def demo(
 
 
 def query(
-    images: Annotated[str, typer.Argument(help="A folder of images, here or in S3.")],
+    images: Annotated[str, typer.Argument(help="A folder of images, here or in S3, or a zip, tar or Parquet file.")],
     api: Annotated[str, typer.Option(help=APIS)],
     out: Annotated[Path, typer.Option(help="The CSV file of answers to write.")],
     endpoint: Annotated[str, typer.Option(help="The model's URL, or an ONNX file.")] = "",
@@ -70,7 +70,7 @@ def query(
 
 
 def adapt(
-    images: Annotated[str, typer.Argument(help="A folder of unlabelled images, here or in S3.")],
+    images: Annotated[str, typer.Argument(help="A folder of images, here or in S3, or a zip, tar or Parquet file.")],
     predictions: Annotated[Path, typer.Option(help="The black box's answers: CSV, TSV, JSON(L), Parquet or XLSX.")],
     out: Annotated[Path, typer.Option(help="The run folder to write.")],
     classes: Classes = None,

@@ -24,7 +24,7 @@ from outgrow.compute.launcher import launched_processes
 
 def predict(
     run: Run,
-    images: Annotated[str, typer.Argument(help="A folder of images, here or in S3, or one image.")],
+    images: Annotated[str, typer.Argument(help="A folder, here or in S3; a zip, tar or Parquet file; or one image.")],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add every class's score.")] = False,
     device: Device = "auto",

@@ -1,7 +1,7 @@
 """Results in plain words and tables, on standard output."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -114,6 +114,7 @@ def show_demo(run: Run, evaluation: Evaluation, out: Path | None) -> None:
 def show_predicted(table: pd.DataFrame, out: Path) -> None:
     print(f"Labelled {count_of(len(table), 'image')} in {out}.")
     _show_skipped(table.attrs["skipped"], len(table.attrs["skipped"]))
+    _show_cut_short(table.attrs["cut_short"], len(table.attrs["cut_short"]))
 
 
 def show_evaluation(evaluation: Evaluation) -> None:
@@ -152,13 +153,24 @@ def _show_changes(run: Run) -> None:
     for line in overview(run):
         print(printable(line))
     _show_skipped({entry["image"]: entry["reason"] for entry in run.summary["skipped"]}, 10)
+    _show_cut_short(run.summary["cut_short"], 10)
 
 
 def _show_skipped(skipped: Mapping[str, str], most: int) -> None:
     print(f"Skipped {count_of(len(skipped), 'file')}:" if skipped else "Skipped nothing.")
-    for name, reason in list(skipped.items())[:most]:
-        print(printable(f"  {name}: {reason}"))
-    if len(skipped) > most:
+    _show_files([f"{name}: {reason}" for name, reason in skipped.items()], most)
+
+
+def _show_cut_short(names: Sequence[str], most: int) -> None:
+    if names:
+        print(f"Used {count_of(len(names), 'JPEG file')} whose last bytes are missing:")
+        _show_files(names, most)
+
+
+def _show_files(lines: Sequence[str], most: int) -> None:
+    for line in lines[:most]:
+        print(printable(f"  {line}"))
+    if len(lines) > most:
         print("  The rest are in summary.json.")
 
 

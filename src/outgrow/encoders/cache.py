@@ -18,7 +18,7 @@ from outgrow.util.atomic_files import replacing
 from outgrow.util.hashing import fingerprint
 
 # Raise one of these with any change to what its code computes, so that nothing made the old way is reused.
-DECODING_VERSION = 1  # decoding.py and preprocessing.py in data/images
+DECODING_VERSION = 1  # decoding.py, what it imports, and preprocessing.py in data/images
 QUANTISING_VERSION = 1  # runtimes/int8.py
 
 CACHE_VARIABLE = "OUTGROW_CACHE"

@@ -32,7 +32,7 @@ class Embedder:
     def __call__(self, images: Images) -> tuple[Images, list[np.ndarray]]:
         """The images that could be decoded, and for each encoder their features, (images, width)."""
         images = self.store(images)
-        return images, self.stored(images.digests)
+        return images, self.stored(images.pixels_keys)
 
     def fresh(self, images: Sequence[Image.Image]) -> list[np.ndarray]:
         """Each encoder's features for one batch, with nothing read from the cache or written to it."""
@@ -45,24 +45,24 @@ class Embedder:
             self.fill(images.pictures[processes.local_rank :: processes.local_size])
             processes.wait()
         reasons = self.fill(images.pictures)
-        return images.without({p.name: reasons[p.digest] for p in images.pictures if p.digest in reasons})
+        return images.without({p.name: reasons[p.pixels_key] for p in images.pictures if p.pixels_key in reasons})
 
-    def stored(self, digests: Sequence[str]) -> list[np.ndarray]:
+    def stored(self, pixels_keys: Sequence[str]) -> list[np.ndarray]:
         def read(table: CacheTable, keys: np.ndarray) -> np.ndarray:
             if len(rows := table.get(keys)) < len(set(keys)):
                 raise OutgrowError("The cache was emptied while outgrow was using it. Run this again.")
             return np.frombuffer(b"".join(rows[key] for key in keys), np.float32).reshape(len(keys), -1)
 
-        return [by_blocks(partial(read, table), np.array(digests, object)) for table in self.tables]
+        return [by_blocks(partial(read, table), np.array(pixels_keys, object)) for table in self.tables]
 
     def fill(self, pictures: Sequence[Picture]) -> dict[str, str]:
-        """Computes what the cache lacks. Returns why each damaged picture failed, by digest."""
-        distinct = {picture.digest: picture for picture in pictures}
+        """Computes what the cache lacks. Returns why each damaged picture failed, by its `pixels_key`."""
+        distinct = {picture.pixels_key: picture for picture in pictures}
         lacking = [table.lacks(distinct) for table in self.tables]
         jobs = [
             Job(picture, numbers)
-            for digest, picture in distinct.items()
-            if (numbers := tuple(number for number, digests in enumerate(lacking) if digest in digests))
+            for key, picture in distinct.items()
+            if (numbers := tuple(number for number, keys in enumerate(lacking) if key in keys))
         ]
         # Damaged files are all that a rerun lacks, and no model should be loaded for them.
         reasons: dict[str, str] = {}
@@ -70,7 +70,7 @@ class Embedder:
             reason = _damage(job.picture)
             if reason is None:
                 break
-            reasons[job.picture.digest] = reason
+            reasons[job.picture.pixels_key] = reason
         jobs = jobs[len(reasons) :]
         if not jobs:
             return reasons
@@ -113,9 +113,9 @@ def _on_a_worker(encoders: Sequence[Encoder], device: Device) -> Forward:
 
 def _check_workers_can_read(pictures: Mapping[str, Picture], reasons: Mapping[str, str]) -> None:
     """A file that fails on a worker and not here is hidden from the workers, and must not be skipped as damaged."""
-    for digest, reason in reasons.items():
-        if not _damage(pictures[digest]):
-            raise hidden_from_workers(pictures[digest].name, reason)
+    for key, reason in reasons.items():
+        if not _damage(pictures[key]):
+            raise hidden_from_workers(pictures[key].name, reason)
 
 
 def _damage(picture: Picture) -> str | None:

@@ -27,8 +27,8 @@ class Job(NamedTuple):
 @dataclass
 class Computed:
     count: int = 0  # of pictures
-    features: dict[int, dict[str, bytes]] = field(default_factory=dict)  # by encoder, then by digest
-    reasons: dict[str, str] = field(default_factory=dict)  # why a picture could not be decoded, by digest
+    features: dict[int, dict[str, bytes]] = field(default_factory=dict)  # by encoder, then by `pixels_key`
+    reasons: dict[str, str] = field(default_factory=dict)  # why a picture could not be decoded, by the same key
 
     def add(self, other: Computed) -> None:
         self.count += other.count
@@ -79,13 +79,13 @@ class Forward:
             try:
                 decoded = {side: picture.decode(side) for side in {step.decode_side for step in wanted.values()}}
             except UnreadableImage as reason:
-                result.reasons[picture.digest] = str(reason)
+                result.reasons[picture.pixels_key] = str(reason)
                 continue
             for number, step in wanted.items():
-                pixels.setdefault(number, {})[picture.digest] = step(decoded[step.decode_side])
+                pixels.setdefault(number, {})[picture.pixels_key] = step(decoded[step.decode_side])
         for number, crops in pixels.items():
             features = self._run(self.encoders[number], crops.values())
-            result.features[number] = {digest: row.tobytes() for digest, row in zip(crops, features, strict=True)}
+            result.features[number] = {key: row.tobytes() for key, row in zip(crops, features, strict=True)}
         return result
 
     def _run(self, encoder: Encoder, crops: Iterable[np.ndarray]) -> np.ndarray:

@@ -94,7 +94,7 @@ class GradientMethod(Training, Method):
     def _run_key(self, inputs: Inputs, backbone: Encoder) -> str:
         """A hash of all that decides the result. It names the checkpoint, so a run never resumes from another's."""
         task = inputs.task
-        data = task.images.digests, task.classes, task.words, hashlib.sha256(task.answers.tobytes()).hexdigest()
+        data = task.images.pixels_keys, task.classes, task.words, hashlib.sha256(task.answers.tobytes()).hexdigest()
         labels = None if task.hints.labels is None else task.hints.labels.tolist()
         models = inputs.encoders[0].revision, backbone.revision, inputs.device
         return fingerprint(type(self).__name__, asdict(self), inputs.seed, data, labels, models)

@@ -8,6 +8,7 @@ import numpy as np
 
 from outgrow.arrays import by_blocks, joined, softmax
 from outgrow.data.images.pictures import Images, ImagesLike, read_images
+from outgrow.data.images.scales import Scale
 from outgrow.encoders.devices import Device, find_device
 from outgrow.encoders.encoder import Encoder
 from outgrow.encoders.features import Embedder
@@ -43,6 +44,7 @@ class Model:
     familiarity: Familiarity | None = field(default=None, repr=False)  # without it, `unfamiliar` is NaN
     thresholds: Thresholds = field(default_factory=Thresholds)
     fitted_precision: str = "int8"  # one that was fitted in floats predicts in floats, unless told otherwise
+    scales: Sequence[Scale] = ()  # of the images that it was fitted to, where those had more than 8 bits
 
     @property
     def classes_(self) -> np.ndarray:
@@ -58,7 +60,7 @@ class Model:
         return self.head(self._features(images))
 
     def _features(self, images: ImagesLike | Images) -> list[np.ndarray]:
-        read, features = self.embed(read_images(images))
+        read, features = self.embed(read_images(images, scales=self.scales))
         if read.skipped:
             name, reason = next(iter(read.skipped.items()))
             raise InputError(f"{name}: {reason}. Remove it, or call outgrow.predict, which skips and lists such files.")

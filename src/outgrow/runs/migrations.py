@@ -35,6 +35,7 @@ def upgrade_settings(
 def upgrade_summary(stored: dict[str, Any], method: str) -> dict[str, Any]:
     """Up to 0.3, only the method's name told whether it learned from the teacher. 0.1 took no labels."""
     summary = {"learned_from_teacher": method not in ("dine", "beta", "cvh-tdn"), "unused_labels": [], **stored}
+    summary.setdefault("cut_short", [])  # up to 0.4, such files were skipped
     return summary | {"counts": {"labelled": 0, **stored["counts"]}}
 
 

@@ -1,13 +1,13 @@
 """Finding again the images that a run was adapted on."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from outgrow import progress
-from outgrow.data.images.listing import list_files
+from outgrow.data.images.listing import File, is_listable, list_files
 from outgrow.data.images.pictures import Images, Picture, hash_all
 from outgrow.data.images.s3 import location
 from outgrow.errors import InputError, quote_first
@@ -19,6 +19,7 @@ class RunImages:
 
     def __init__(self, run: RunRecord, folder: str | os.PathLike[str] | None = None) -> None:
         self.names, self.digests = list(run.evidence["image"]), list(run.evidence["sha256"])
+        self._scales = run.model.scales
         stored = folder or run.summary["images"]
         self.folder = location(stored) if stored else None
         self._found: dict[int, Picture | None] = (
@@ -34,23 +35,31 @@ class RunImages:
 
     def present(self, rows: Iterable[int]) -> dict[int, Picture]:
         wanted = [int(row) for row in rows]
-        new = [row for row in wanted if row not in self._found]
-        sources = [(self.names[row], (self.folder or Path()) / self.names[row]) for row in new]
+        new = sorted({row for row in wanted if row not in self._found})  # an archive is quickest to read in order
+        sources = [(self.names[row], self._file(self.names[row])) for row in new]
         shown = progress.counted("Finding the images", new) if len(new) > 1 else new
         for row, picture in zip(shown, hash_all(sources), strict=True):
             if isinstance(picture, Picture) and picture.digest == self.digests[row]:
-                self._found[row] = picture
+                self._found[row] = picture.on_scales(self._scales)
             else:
                 elsewhere = self._by_content.get(self.digests[row])
-                self._found[row] = elsewhere and replace(elsewhere, name=self.names[row])
+                self._found[row] = elsewhere and replace(elsewhere, name=self.names[row]).on_scales(self._scales)
         return {row: found for row in wanted if (found := self._found[row])}
+
+    def _file(self, name: str) -> File:
+        """A folder is listed only if the name is not a file in it, as in an archive."""
+        path = (self.folder or Path()) / name
+        return self._listed.get(name, path) if isinstance(path, Path) and not path.is_file() else path
+
+    @cached_property
+    def _listed(self) -> Mapping[str, File]:
+        return list_files(self.folder) if self.folder and is_listable(self.folder) else {}
 
     @cached_property
     def _by_content(self) -> dict[str, Picture]:
         """For images that were renamed, or were named by paths that no longer hold."""
-        gone = self.folder is None or (isinstance(self.folder, Path) and not self.folder.is_dir())
-        files = [] if gone else list(list_files(self.folder or Path()).items())
-        return {picture.digest: picture for picture in hash_all(files) if isinstance(picture, Picture)}
+        found = hash_all(list(self._listed.items()))
+        return {picture.digest: picture for picture in found if isinstance(picture, Picture)}
 
     def all(self) -> Images:
         found = self.present(range(len(self.names)))

@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from outgrow.data.images.preprocessing import Preprocessing
+from outgrow.data.images.scales import Scale
 from outgrow.data.tables.cell_text import write_csv
 from outgrow.encoders.encoder import Encoder
 from outgrow.errors import InputError
@@ -48,6 +49,7 @@ class ModelCard(BaseModel):
     classes: list[str]
     encoders: list[EncoderCard]
     unit_features: bool
+    scales: list[Scale] = []
     predictions_sha256: str  # tells whether a person has edited predictions.csv since
     checksums: dict[str, str] = {}  # by file
 
@@ -69,6 +71,7 @@ def write_run(run: RunRecord, folder: Path) -> None:
         classes=model.classes,
         encoders=[EncoderCard(**vars(encoder), precision=run.precision) for encoder in model.encoders],
         unit_features=model.head.unit_features,
+        scales=list(model.scales),
         predictions_sha256=file_digest(folder / PREDICTIONS),
     )
     tensors = {"head.weight": model.head.weight, "head.bias": model.head.bias}
@@ -135,7 +138,8 @@ def read_model(folder: Path, with_thresholds: bool = True) -> tuple[ModelCard, M
     parts = [tensors[name] for name in ("familiarity.weight", "familiarity.bias") if name in tensors]
     thresholds = read_thresholds(folder, card.classes) if with_thresholds else Thresholds()
     familiarity = Familiarity(*parts) if parts else None
-    return card, Model(card.classes, encoders, head, None, familiarity, thresholds, card.encoders[0].precision)
+    precision = card.encoders[0].precision
+    return card, Model(card.classes, encoders, head, None, familiarity, thresholds, precision, card.scales)
 
 
 def read_evidence(folder: Path) -> RunRecord | None:

@@ -51,7 +51,7 @@ def export(
         rows = np.random.default_rng(0).permutation(len(loaded.evidence))
         pictures = list(RunImages(loaded).present(rows[: check + CALIBRATION_IMAGES]).values())
     else:
-        pictures = sorted(read_images(images).pictures, key=lambda picture: picture.digest)
+        pictures = sorted(read_images(images, scales=loaded.model.scales).pictures, key=lambda picture: picture.digest)
     if not pictures:
         raise InputError("Export checks itself on real images, and the run's have moved. Give some with --images.")
     exact = replace(loaded.model, device=find_device(device, "fp32"))  # whose own rounding cannot fail the check

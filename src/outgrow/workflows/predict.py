@@ -32,6 +32,7 @@ def predict(
     """image, label, confidence and unfamiliar, then with `probabilities` a column per class.
 
     Unreadable files are left out, and listed with their reasons in the result's `attrs["skipped"]`.
+    `attrs["cut_short"]` names the JPEG files that were used although they lack their last bytes.
     """
     model = run if isinstance(run, Model) else model_of(run)
     if out is not None:
@@ -39,13 +40,13 @@ def predict(
     with connected(ray, device) as cluster:
         if (device, precision, ray) != ("auto", "auto", None):
             model = replace(model, device=find_devices(device, precision, cluster, model.fitted_precision)[1])
-        read = model.embed.store(read_images(images, on_cluster=bool(cluster)))
+        read = model.embed.store(read_images(images, on_cluster=bool(cluster), scales=model.scales))
 
     has_clash = any(name.lower() in ("image", "label", "confidence", "unfamiliar") for name in model.classes)
     prefix = "p_" if has_clash else ""
-    digests, parts = read.digests, []
+    keys, parts = read.pixels_keys, []
     for rows in blocks(len(read)):  # so that the features of a large folder are never all in memory
-        scores, outcomes = model.outcomes(model.embed.stored(digests[rows]))
+        scores, outcomes = model.outcomes(model.embed.stored(keys[rows]))
         parts.append(pd.DataFrame(outcomes))
         if probabilities:
             parts[-1] = parts[-1].join(pd.DataFrame(scores, columns=[prefix + name for name in model.classes]))
@@ -55,6 +56,7 @@ def predict(
         with own_output(Path(out), "predict") as staging:
             write_csv(table, staging)
     table.attrs["skipped"] = read.skipped
+    table.attrs["cut_short"] = read.cut_short
     return table
 
 

@@ -37,9 +37,7 @@ class Function(Service):
         return self.endpoint
 
     def prepare(self, picture: Picture) -> Image.Image:
-        image = picture.decode(FULL_SIZE).copy()
-        image.info = {}
-        return image
+        return picture.decode(FULL_SIZE)
 
     def ask(self, images: list[Image.Image]) -> Any:
         try:

@@ -1,1 +1,1 @@
-"""Finding, hashing, decoding and cropping images, on disk or in S3."""
+"""Finding, hashing, decoding and cropping images, on disk, in an archive or in S3."""

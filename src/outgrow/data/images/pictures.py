@@ -2,28 +2,27 @@
 
 import hashlib
 import io
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from outgrow import progress
 from outgrow.compute.ray_cluster import Cluster, hidden_from_workers
-from outgrow.compute.threads import stream
-from outgrow.data.images.decoding import UnreadableImage, decode, open_header
-from outgrow.data.images.listing import list_files
-from outgrow.data.images.s3 import READERS, S3Path, location
+from outgrow.compute.threads import cores, stream
+from outgrow.data.images.cut_jpeg import is_cut_jpeg
+from outgrow.data.images.decoding import FORMAT_NAMES, Content, UnreadableImage, decode, open_header, own_scale
+from outgrow.data.images.listing import File
+from outgrow.data.images.rotation import orientation_of
+from outgrow.data.images.s3 import READERS, S3Path
+from outgrow.data.images.scales import Scale, widest_of_each_type
+from outgrow.data.images.sources import ImagesLike, Named, Source, find_sources
 from outgrow.errors import InputError
-from outgrow.util.folders import printable_path
 
-ImagesLike = str | os.PathLike[str] | Image.Image | np.ndarray | Iterable[Any]
-Source = Path | S3Path | Image.Image | np.ndarray
-Named = tuple[str, Source]
-
+MOST_MEASURED_AT_ONCE = 8  # each is a whole picture in floats
 HASHED_AT_ONCE = 512  # by a worker of a cluster
 
 
@@ -32,13 +31,23 @@ class Picture:
     name: str
     digest: str
     source: Source = field(compare=False, repr=False)
+    scale: Scale | None = None  # None for 8 bits
+    is_cut_short: bool = False  # a JPEG that lacks its last bytes
+
+    @property
+    def pixels_key(self) -> str:
+        """Equal for pictures that decode alike."""
+        return f"{self.digest} {self.scale.black} {self.scale.white}" if self.scale else self.digest
+
+    def on_scales(self, scales: Sequence[Scale]) -> Picture:
+        return replace(self, scale=self.scale.widened_by(scales)) if self.scale else self
 
     def decode(self, side: int) -> Image.Image:
-        return decode(self.content(), side)
+        return decode(self.content(), side, [self.scale] if self.scale else [])
 
-    def content(self) -> bytes | Image.Image | np.ndarray:
+    def content(self) -> Content:
         """Refuses a file that has changed, whose features would be cached under the old content's hash."""
-        if not isinstance(self.source, Path | S3Path):
+        if not isinstance(self.source, File):
             return self.source
         try:
             content = self.source.read_bytes()
@@ -50,9 +59,8 @@ class Picture:
 
     def preview(self, side: int, quality: int) -> bytes:
         """A JPEG of at most `side` pixels each way, without metadata."""
-        image = self.decode(side).copy()
+        image = self.decode(side)
         image.thumbnail((side, side))
-        image.info = {}
         file = io.BytesIO()
         image.save(file, "JPEG", quality=quality)
         return file.getvalue()
@@ -63,7 +71,7 @@ class Images:
     pictures: list[Picture]
     skipped: dict[str, str]  # name: reason
     given: list[str]  # every name, skipped ones too, in the order given
-    folder: Path | S3Path | None = None
+    folder: Path | S3Path | None = None  # or the archive
 
     def __post_init__(self) -> None:
         if not self.pictures:
@@ -72,8 +80,7 @@ class Images:
                 name, reason = next(iter(self.skipped.items()))
                 first = f" ({name}: {reason})"
             raise InputError(
-                f"{self.folder or 'The list of images'} holds no readable image{first}. "
-                "Give JPEG, PNG, WebP, TIFF, BMP or GIF images."
+                f"{self.folder or 'The list of images'} holds no readable image{first}. Give {FORMAT_NAMES} images."
             )
 
     def __len__(self) -> int:
@@ -87,6 +94,18 @@ class Images:
     def digests(self) -> list[str]:
         return [picture.digest for picture in self.pictures]
 
+    @property
+    def pixels_keys(self) -> list[str]:
+        return [picture.pixels_key for picture in self.pictures]
+
+    @property
+    def scales(self) -> list[Scale]:
+        return widest_of_each_type(picture.scale for picture in self.pictures if picture.scale)
+
+    @property
+    def cut_short(self) -> list[str]:
+        return [picture.name for picture in self.pictures if picture.is_cut_short]
+
     def only(self, names: Iterable[str]) -> Images:
         kept = set(names)
         return replace(self, pictures=[picture for picture in self.pictures if picture.name in kept])
@@ -96,17 +115,14 @@ class Images:
         return replace(self, pictures=kept, skipped={**self.skipped, **reasons})
 
 
-def read_images(images: ImagesLike | Images, on_cluster: bool = False) -> Images:
-    """A folder, here or in S3; one image; or a sequence of paths, PIL images or arrays."""
+def read_images(images: ImagesLike | Images, on_cluster: bool = False, scales: Sequence[Scale] = ()) -> Images:
+    """A folder, here or in S3; an archive; one image; or a sequence of paths, PIL images or arrays.
+
+    `scales` are those that a model was fitted with. A type of pixel that has none gets one from these images.
+    """
     if isinstance(images, Images):
         return images
-    folder = location(images) if isinstance(images, str | os.PathLike) else None
-    if isinstance(folder, S3Path) or (folder and folder.is_dir()):
-        sources: list[Named] = list(list_files(folder).items())
-    else:
-        folder = None
-        sources = [_named(position, item) for position, item in enumerate(_as_sequence(images))]
-
+    sources, folder = find_sources(images)
     found = _hash_on_cluster(sources) if on_cluster and sources else hash_all(sources)
     pictures, skipped = [], {}
     with progress.bar("Reading images", len(sources)) as advance:
@@ -116,22 +132,45 @@ def read_images(images: ImagesLike | Images, on_cluster: bool = False) -> Images
             else:
                 skipped[name] = picture
             advance(1)
-    return Images(pictures, skipped, [name for name, _ in sources], folder)
+    return Images(_on_shared_scales(pictures, scales), skipped, [name for name, _ in sources], folder)
+
+
+def _on_shared_scales(pictures: list[Picture], known: Sequence[Scale]) -> list[Picture]:
+    shared = list(known)
+    own = {picture.scale: picture.name for picture in pictures if picture.scale}
+    brightest = {scale.pixel_type: own[scale] for scale in sorted(own, key=lambda scale: scale.white)}
+    for scale in widest_of_each_type(own):
+        if all(scale.pixel_type != other.pixel_type for other in known):
+            shared.append(scale)
+            progress.message(
+                f"Reading {scale.pixel_type} pixels with black at {scale.black:,} and white at {scale.white:,}, "
+                f"to fit images such as {brightest[scale.pixel_type]!r}"
+            )
+    return [picture.on_scales(shared) for picture in pictures]
 
 
 def hash_all(sources: Sequence[Named]) -> Iterator[Picture | str]:
     """For each, its picture or the reason that it has none."""
     if sources and isinstance(sources[0][1], S3Path):
-        return stream(_hash, sources, READERS)
-    return map(_hash, sources)
+        yield from stream(_hash, sources, READERS)
+        return
+    remaining = iter(sources)
+    for named in remaining:
+        yield (found := _hash(named))
+        if isinstance(found, Picture) and found.scale:  # such images are decoded to be measured, which repays threads
+            yield from stream(_hash, remaining, min(cores(), MOST_MEASURED_AT_ONCE))
 
 
 def _hash(named: Named) -> Picture | str:
     name, source = named
     try:
-        return Picture(name, _digest(source), source)
+        if isinstance(source, File):
+            return _file_picture(name, source)
+        return Picture(name, _digest_in_memory(source), source, own_scale(source))
     except UnreadableImage as reason:
         return str(reason)
+    except (OSError, ValueError) as error:
+        return f"cannot be read: {error}"
 
 
 def _hash_on_cluster(sources: list[Named]) -> Iterator[Picture | str]:
@@ -151,56 +190,31 @@ def _hash_on_cluster(sources: list[Named]) -> Iterator[Picture | str]:
     next(parts, None)  # lets Ray free its workers
 
 
-def _as_sequence(images: Any) -> Iterable[Any]:
-    if isinstance(images, str | os.PathLike):
-        if not Path(images).exists():
-            raise InputError(f"{images} does not exist. Give a folder of images or an image file.")
-        return [images]
-    if isinstance(images, np.ndarray) and images.dtype.kind in "biuf":
-        one_picture = images.ndim == 2 or (images.ndim == 3 and images.shape[-1] in (1, 3, 4))
-        return [images] if one_picture else images
-    if isinstance(images, Image.Image):
-        return [images]
-    if not isinstance(images, Iterable) or hasattr(images, "columns"):
-        raise InputError(f"Images cannot be a {type(images).__name__}. Give a folder, or paths, PIL images or arrays.")
-    return images
+def _file_picture(name: str, source: File) -> Picture:
+    if isinstance(source, Path):
+        _check_is_file(source)
+    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source.read_bytes()) as file:
+        header = open_header(file)
+        file.seek(0)
+        content = file.read()
+    return Picture(name, hashlib.sha256(content).hexdigest(), source, own_scale(content, header), is_cut_jpeg(content))
 
 
-def _named(position: int, item: Any) -> Named:
-    if isinstance(item, str | os.PathLike):
-        return printable_path(Path(item)), Path(item).absolute()
-    if isinstance(item, Image.Image):
-        return str(position), item
-    pixels = np.asarray(item)
-    if pixels.ndim == 3 and pixels.shape[2] == 1:
-        pixels = pixels[..., 0]
-    if (
-        pixels.dtype.kind not in "biuf"
-        or not pixels.size
-        or pixels.ndim < 2
-        or pixels.shape[2:] not in ((), (3,), (4,))
-    ):
-        raise InputError(
-            f"Image {position} has shape {pixels.shape} and type {pixels.dtype}. "
-            "Give a path, a PIL image, or numbers as height by width by 1, 3 or 4 channels."
-        )
-    return str(position), pixels
+def _check_is_file(path: Path) -> None:
+    """Opening a pipe would wait for ever."""
+    if path.is_file():
+        return
+    if path.is_dir():
+        raise UnreadableImage("a folder that cannot be listed")
+    if path.is_symlink():
+        raise UnreadableImage("a link that leads to no file")
+    with suppress(FileNotFoundError):
+        path.stat()  # raises for a missing permission
+    raise UnreadableImage("no such file")
 
 
-def _digest(source: Source) -> str:
+def _digest_in_memory(source: Image.Image | np.ndarray) -> str:
     if isinstance(source, np.ndarray):
         return hashlib.sha256(repr((source.shape, source.dtype)).encode() + source.tobytes()).hexdigest()
-    try:
-        if isinstance(source, Image.Image):
-            rotation = source.getexif().get(ExifTags.Base.Orientation)
-            layout = source.mode, source.size, source.getpalette(), source.info.get("transparency"), rotation
-            return hashlib.sha256(repr(layout).encode() + source.tobytes()).hexdigest()
-        if isinstance(source, Path) and not source.is_file():
-            raise UnreadableImage("no such file")
-        file = source.open("rb") if isinstance(source, Path) else io.BytesIO(source.read_bytes())
-        with file:
-            open_header(file)
-            file.seek(0)
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except (OSError, ValueError) as error:
-        raise UnreadableImage(f"cannot be read: {error}") from error
+    layout = source.mode, source.size, source.getpalette(), source.info.get("transparency"), orientation_of(source)
+    return hashlib.sha256(repr(layout).encode() + source.tobytes()).hexdigest()

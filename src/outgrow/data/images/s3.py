@@ -77,10 +77,14 @@ def _client() -> Any:
 @cache
 def _client_for(*settings: tuple[str, str]) -> Any:
     import boto3
+    from botocore import UNSIGNED
     from botocore.config import Config
 
     config = Config(max_pool_connections=8 * READERS, connect_timeout=10, retries={"mode": "standard"})
-    return boto3.Session().client("s3", config=config)
+    session = boto3.Session()
+    if session.get_credentials() is None:  # a public bucket takes requests that are not signed
+        config = config.merge(Config(signature_version=UNSIGNED))
+    return session.client("s3", config=config)
 
 
 @contextmanager

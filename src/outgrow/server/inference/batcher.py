@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from outgrow.data.images.decoding import UnreadableImage, decode, open_header
+from outgrow.data.images.decoding import UnreadableImage, decode, open_header, reduce_jpeg
 from outgrow.model.classifier import Model
 
 CPU_BATCH = 4
@@ -81,12 +81,12 @@ class Batcher:
         """Each encoder's input. Only that waits for the rest of the batch, and not the whole picture."""
         if isinstance(source, bytes):
             header = open_header(io.BytesIO(source))
-            header.draft(None, (self.side, self.side))
+            reduce_jpeg(header, self.side)
             pixels = header.width * header.height
         else:
             pixels = source.shape[0] * source.shape[1]
         with self._large if pixels > LARGE_IMAGE else nullcontext():
-            return self.model.embed.forward.crops(decode(source, self.side))
+            return self.model.embed.forward.crops(decode(source, self.side, self.model.scales))
 
     def _answer(self, images: dict[Future[Result], list[np.ndarray]]) -> None:
         try:

@@ -67,7 +67,7 @@ class Fitting:
             familiarity = fit_familiarity(seen, outcome.probabilities, text if reads_names else None)
 
         precision = self.embedding_device.feature_precision
-        model = replace(outcome.model, familiarity=familiarity, fitted_precision=precision)
+        model = replace(outcome.model, familiarity=familiarity, fitted_precision=precision, scales=task.images.scales)
         evidence = _evidence(inputs, outcome)
         evidence["unfamiliar"] = familiarity.unfamiliar(seen)
         summary = _summary(task, outcome) | {"device": self.embedding_device.name, "seconds": stage.seconds}
@@ -119,6 +119,7 @@ def _summary(task: Task, outcome: Outcome) -> dict[str, Any]:
             "unmatched_answers": len(task.unmatched),
         },
         "skipped": [{"image": name, "reason": reason} for name, reason in task.images.skipped.items()],
+        "cut_short": task.images.cut_short,
         "unmatched_answers": task.unmatched,
         "unused_labels": [],
         "trust": outcome.trust,
