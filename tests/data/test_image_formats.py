@@ -93,6 +93,17 @@ def test_exif_that_is_not_exif_is_passed_over(tmp_path, kind):
     assert is_upright(read_images(tmp_path).pictures[0].decode(256))
 
 
+@pytest.mark.parametrize(("kind", "field"), [("JPEG", (5, 1, b"\xff\xff")), ("TIFF", (2, 3, b"72"))])
+def test_a_resolution_that_stops_pillow_does_not_lose_the_picture(tmp_path, kind, field):
+    in_centimetres = 0x0128, 3, 1, b"\x03"
+    content = saved(SIDEWAYS, kind, exif=exif_block(TURNED, (0x011A, 3, 1, b"H"), (0x011B, 3, 1, b"H"), in_centimetres))
+    place = content.index(b"\x1a\x01") + 2
+    (tmp_path / "photo").write_bytes(content[:place] + struct.pack("<HI4s", *field) + content[place + 10 :])
+    with pytest.raises(Image.UnidentifiedImageError):
+        Image.open(tmp_path / "photo")
+    assert is_upright(read_images(tmp_path).pictures[0].decode(256))
+
+
 def test_an_image_in_memory_may_have_bad_exif_too():
     image = UPRIGHT.copy()
     image.info["exif"] = b"Exif\0\0text"

@@ -4,7 +4,9 @@ import io
 import re
 
 import numpy as np
-from PIL import Image, JpegImagePlugin
+from PIL import Image
+
+from outgrow.data.images.bad_exif import JpegWithoutResolution
 
 END = b"\xff\xd9"
 MOST_MISSING = 0.2  # of the picture
@@ -35,7 +37,7 @@ def with_an_end(cut: bytes) -> bytes:
 def _open(content: bytes) -> tuple[Image.Image, int]:
     """The image, and where the header of its first scan ends."""
     file = io.BytesIO(content)
-    return JpegImagePlugin.JpegImageFile(file), file.tell()
+    return JpegWithoutResolution(file), file.tell()
 
 
 def _grey_share(image: Image.Image) -> float:

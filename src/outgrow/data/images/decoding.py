@@ -12,12 +12,13 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from outgrow.data.images.bad_exif import avif_without_exif, open_despite_exif
 from outgrow.data.images.cut_jpeg import is_cut_jpeg, with_an_end
 from outgrow.data.images.deep_pixels import is_deep_colour, is_deep_grey, read_deep_colour
-from outgrow.data.images.rotation import avif_without_exif, orientation_of, upright
+from outgrow.data.images.rotation import orientation_of, upright
 from outgrow.data.images.scales import Scale, measure_scale, to_eight_bits
 
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")  # those that Pillow opens itself
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF")  # and those of `_open_heif`
 FORMAT_NAMES = "JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF or HEIC"
 MAX_PIXELS = 128_000_000
 MAX_BYTES = 1_000_000_000
@@ -53,14 +54,21 @@ def open_header(file: BinaryIO, max_pixels: int = MAX_PIXELS) -> Image.Image:
     start = file.read(12)
     file.seek(0)
     try:
-        image = _open_heif(file.read()) if _is_heif(start) else Image.open(file, formats=FORMATS)
-    except UnidentifiedImageError as error:
-        raise UnreadableImage(_NOT_AN_IMAGE) from error
+        image = _open_heif(file.read()) if _is_heif(start) else _open_with_pillow(file)
     except Image.DecompressionBombError as error:
         raise too_large from error
     if image.width * image.height > max_pixels:
         raise too_large
     return image
+
+
+def _open_with_pillow(file: BinaryIO) -> Image.Image:
+    try:
+        return Image.open(file, formats=FORMATS)
+    except UnidentifiedImageError as error:
+        if image := open_despite_exif(file):
+            return image
+        raise UnreadableImage(_NOT_AN_IMAGE) from error
 
 
 def _is_heif(start: bytes) -> bool:

@@ -32,7 +32,7 @@ class ParquetMember(Member):
         return content
 
     def _read_group(self, archive: Archive) -> tuple[Any, int]:
-        table = _open(archive).read_row_group(self.group, [f"{self.column}.bytes"], use_threads=False)
+        table = _kept_open(archive).read_row_group(self.group, [f"{self.column}.bytes"], use_threads=False)
         return table.flatten().column(0), table.nbytes
 
 
@@ -41,7 +41,7 @@ def list_shards(shards: Mapping[str, Path]) -> dict[str, Member]:
     paths, members = {}, list[Member]()
     for name, path in shards.items():
         with reporting_errors(path, "Parquet"):
-            file = _open(Archive.at(path))
+            file = _open(path)
             if column := _image_column(path, file.schema_arrow):
                 members += _members(path, file.metadata, column)
                 paths[name] = file.read([f"{column}.path"], use_threads=False).flatten().column(0).to_pylist()
@@ -55,11 +55,15 @@ def list_shards(shards: Mapping[str, Path]) -> dict[str, Member]:
 
 
 @lru_cache(maxsize=2)
-def _open(archive: Archive) -> Any:
-    """Opening reads the description of every row group."""
+def _kept_open(archive: Archive) -> Any:
+    """Opening reads the description of every row group. Threads may use the result only in turn."""
+    return _open(archive.path)
+
+
+def _open(path: Path) -> Any:
     from pyarrow.parquet import ParquetFile
 
-    return ParquetFile(archive.path, pre_buffer=False, buffer_size=2**20)
+    return ParquetFile(path, pre_buffer=False, buffer_size=2**20)
 
 
 def _image_column(path: Path, schema: Any) -> str | None:
