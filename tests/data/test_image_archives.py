@@ -142,6 +142,11 @@ def test_a_row_is_named_by_its_path_only_if_no_other_has_it():
     assert names == ["a.jpg", "train-0/1", "train-0/2", "train-1/0", "train-1/1"]
 
 
+def test_a_link_to_a_shard_is_read_under_its_own_name(tmp_path):
+    (tmp_path / "train.parquet").symlink_to(write_shard(tmp_path / "blob", [(None, FILES["red/0.png"])]))
+    assert read_images(tmp_path / "train.parquet").names == ["train/0"]
+
+
 def test_a_folder_of_shards_is_a_dataset_unless_it_has_image_files(tmp_path):
     content = FILES["red/0.png"]
     write_shard(tmp_path / "data/train-0.parquet", [(None, content), ("elsewhere.png", None)])

@@ -66,7 +66,9 @@ def location(given: str | os.PathLike[str]) -> Path | S3Path:
     if isinstance(given, str) and given.lower().startswith(SCHEME):
         bucket, _, key = given[len(SCHEME) :].partition("/")
         return S3Path(bucket, key.rstrip("/"))
-    return Path(given).resolve()
+    path = Path(given)
+    # A link to an archive keeps its own name. In the Hugging Face cache, it leads to a file without an ending.
+    return path.parent.resolve() / path.name if path.is_file() else path.resolve()
 
 
 def _client() -> Any:

@@ -53,7 +53,11 @@ def to_eight_bits(pixels: np.ndarray, scale: Scale) -> np.ndarray:
 
 
 def _stretch(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    return np.rint((values.clip(float(low), float(high)) - float(low)) * (255 / (high - low))).astype(np.uint8)
+    """Overwrites `values`, since each copy of a large picture in floats takes hundreds of megabytes."""
+    values.clip(float(low), float(high), out=values)
+    values -= float(low)
+    values *= 255 / (high - low)
+    return np.rint(values, out=values).astype(np.uint8)
 
 
 def _full_scale(value: float, pixel_type: np.dtype) -> int:

@@ -63,7 +63,7 @@ class OtherEntry(Member):
     """Listed, so that it is reported as skipped."""
 
     def _read(self, archive: Archive) -> bytes:
-        raise UnreadableImage("not a plain file, or a link to one in the archive")
+        raise UnreadableImage("neither a plain file nor a link to one in the archive")
 
 
 def list_tar(path: Path) -> dict[str, Member]:
