@@ -44,7 +44,7 @@ def demo(
 
 
 def query(
-    images: Annotated[str, typer.Argument(help="A folder of images, here or in S3.")],
+    images: Annotated[str, typer.Argument(help="A folder of images, here or in S3, or a zip, tar or Parquet file.")],
     api: Annotated[str, typer.Option(help=APIS)],
     out: Annotated[Path, typer.Option(help="The CSV file of answers to write.")],
     endpoint: Annotated[str, typer.Option(help="The model's URL, or an ONNX file.")] = "",
@@ -82,7 +82,7 @@ def query(
 
 
 def adapt(
-    images: Annotated[str, typer.Argument(help="A folder of unlabelled images, here or in S3.")],
+    images: Annotated[str, typer.Argument(help="A folder of images, here or in S3, or a zip, tar or Parquet file.")],
     predictions: Annotated[Path, typer.Option(help="The black box's answers: a table, or what a known tool wrote.")],
     out: Annotated[Path | None, typer.Option(help="The run folder to write. Needed unless --dry-run is given.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say how the answers are read, and stop.")] = False,

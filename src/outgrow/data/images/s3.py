@@ -66,7 +66,9 @@ def location(given: str | os.PathLike[str]) -> Path | S3Path:
     if isinstance(given, str) and given.lower().startswith(SCHEME):
         bucket, _, key = given[len(SCHEME) :].partition("/")
         return S3Path(bucket, key.rstrip("/"))
-    return Path(given).resolve()
+    path = Path(given)
+    # A link to an archive keeps its own name. In the Hugging Face cache, it leads to a file without an ending.
+    return path.parent.resolve() / path.name if path.is_file() else path.resolve()
 
 
 def _client() -> Any:
@@ -77,10 +79,14 @@ def _client() -> Any:
 @cache
 def _client_for(*settings: tuple[str, str]) -> Any:
     import boto3
+    from botocore import UNSIGNED
     from botocore.config import Config
 
     config = Config(max_pool_connections=8 * READERS, connect_timeout=10, retries={"mode": "standard"})
-    return boto3.Session().client("s3", config=config)
+    session = boto3.Session()
+    if session.get_credentials() is None:  # a public bucket takes requests that are not signed
+        config = config.merge(Config(signature_version=UNSIGNED))
+    return session.client("s3", config=config)
 
 
 @contextmanager
