@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from outgrow.workflows.distill import distill
     from outgrow.workflows.evaluate import evaluate
     from outgrow.workflows.export import export
+    from outgrow.workflows.labels import export_labels
     from outgrow.workflows.load import load, load_run
     from outgrow.workflows.predict import predict
     from outgrow.workflows.query import Query, query
@@ -54,6 +55,7 @@ __all__ = [
     "distill",
     "evaluate",
     "export",
+    "export_labels",
     "load",
     "load_run",
     "measure_speed",
@@ -87,6 +89,7 @@ _HOMES = {
     "distill": "workflows.distill",
     "evaluate": "workflows.evaluate",
     "export": "workflows.export",
+    "export_labels": "workflows.labels",
     "load": "workflows.load",
     "load_run": "workflows.load",
     "measure_speed": "bench.speed.timers",

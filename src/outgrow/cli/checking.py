@@ -14,6 +14,7 @@ from outgrow.cli.options import (
     Moved,
     Run,
 )
+from outgrow.data.formats.writers import FORMATS
 
 
 def report(
@@ -61,6 +62,26 @@ def review(
         print(
             f"Give each of the {session.write_sheet(sheet, queue, count):,} images in {sheet} a label, then use --read."
         )
+
+
+def labels(
+    run: Annotated[Path, typer.Argument(help="A run folder, or the output of predict.")],
+    format: Annotated[str, typer.Option(help=f"{', '.join(FORMATS)}.")],
+    out: Annotated[
+        Path, typer.Option(help="A folder for the labels and the images, or a file such as coco.json for the labels.")
+    ],
+    only: Annotated[str | None, typer.Option(help="changed or unsure: just the images worth a person's look.")] = None,
+    unsure_below: Annotated[
+        float | None, typer.Option(help="The confidence that is unsure, in place of the run's thresholds or 0.8.")
+    ] = None,
+    images: Annotated[
+        str | None, typer.Option(help="Where the images are: those given to predict, or a run's that have moved.")
+    ] = None,
+    copy: Annotated[bool, typer.Option("--copy", help="Copy the images, in place of linking to them.")] = False,
+) -> None:
+    """Write the labels for another tool, to use them or to correct them there."""
+    result = outgrow.export_labels(run, format, out, only=only, unsure_below=unsure_below, images=images, copy=copy)
+    display.show_exported_labels(result, run)
 
 
 def evaluate(

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from outgrow.evaluation.audit import Findings
     from outgrow.evaluation.scoring import Evaluation
+    from outgrow.workflows.labels import ExportedLabels
     from outgrow.workflows.query import Query
     from outgrow.workflows.review import Refit
     from outgrow.workflows.shared.run import Run
@@ -114,6 +115,21 @@ def show_demo(run: Run, evaluation: Evaluation, out: Path | None) -> None:
 def show_predicted(table: pd.DataFrame, out: Path) -> None:
     print(f"Labelled {count_of(len(table), 'image')} in {out}.")
     _show_skipped(table.attrs["skipped"], len(table.attrs["skipped"]))
+
+
+def show_exported_labels(result: ExportedLabels, run: Path) -> None:
+    if result.steps is None:
+        print(f"No image is {result.selection}, other than any that a person has labelled. Nothing was written.")
+        return
+    which = f": those that are {result.selection}, the least sure first" if result.selection else ""
+    print(printable(f"Wrote the labels of {count_of(result.images, 'image')} to {result.path}{which}."))
+    print(printable(f"\n{result.steps.load}\n\n{result.steps.correct}"))
+    adapt = "repeat your adapt command" if run.is_dir() else "adapt on these images"
+    print(printable(f"\nTo bring them back, {adapt} with:  --labels {shlex.quote(str(result.steps.labels))}"))
+    if result.given_left_out:
+        given, kept = (shlex.quote(str(run / name)) for name in ("given-labels.csv", "labels.csv"))
+        earlier = count_of(result.given_left_out, "label")
+        print(f"That replaces the {earlier} of your last --labels. To keep them, first run:  cat {given} >> {kept}")
 
 
 def show_evaluation(evaluation: Evaluation) -> None:

@@ -6,6 +6,7 @@ EXAMPLES = {
     "adapt": "adapt photos/ --predictions answers.csv --out run/",
     "report": "report run/ --truth true-labels.csv",
     "review": "review run/",
+    "labels": "labels run/ --format label-studio --only changed --out to-check/",
     "evaluate": "evaluate run/ --truth true-labels.csv",
     "predict": "predict run/ new-photos/ --out new.csv",
     "thresholds": "thresholds run/ --set defect=0.2 --unsure-below 0.6",

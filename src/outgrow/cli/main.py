@@ -15,7 +15,7 @@ from outgrow.errors import InputError, OutgrowError
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Make a run": [adapting.demo, adapting.query, adapting.adapt],
-    "Check it": [checking.report, checking.review, checking.evaluate],
+    "Check it": [checking.report, checking.review, checking.labels, checking.evaluate],
     "Use it": [deploying.predict, deploying.thresholds, deploying.distill, deploying.export, deploying.serve],
     "Measure outgrow": [measuring.bench, measuring.speed],
 }

@@ -1,7 +1,7 @@
 """Finding again the images that a run was adapted on."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -53,8 +53,11 @@ class RunImages:
         return {picture.digest: picture for picture in hash_all(files) if isinstance(picture, Picture)}
 
     def all(self) -> Images:
-        found = self.present(range(len(self.names)))
-        if missing := [name for row, name in enumerate(self.names) if row not in found]:
+        return replace(Images(self.each_of(range(len(self.names))), {}, self.names), folder=self.folder)
+
+    def each_of(self, rows: Sequence[int]) -> list[Picture]:
+        found = self.present(rows)
+        if missing := [self.names[row] for row in rows if row not in found]:
             remedy = "If their folder has moved, give it with --images. Otherwise adapt again."
             if self.folder is None:
                 remedy = "They were given as a list, which a saved run does not keep. Adapt again into the same folder."
@@ -62,4 +65,4 @@ class RunImages:
                 f"{len(missing):,} of the run's images are missing or changed, such as {quote_first(missing, 2)}. "
                 f"{remedy}"
             )
-        return replace(Images(list(found.values()), {}, self.names), folder=self.folder)
+        return list(found.values())

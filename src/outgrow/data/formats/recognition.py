@@ -7,7 +7,15 @@ from outgrow.data.tables.documents import Document
 from outgrow.errors import InputError
 
 # The modules beside this one. Those with the most particular marks come first.
-TOOLS: tuple[str, ...] = ()
+TOOLS: tuple[str, ...] = (
+    "megadetector",
+    "label_studio",
+    "cvat",
+    "fiftyone",
+    "coco",
+    "huggingface",
+    "folders",
+)
 
 
 def recognise(document: Document, by_person: bool) -> Findings | None:

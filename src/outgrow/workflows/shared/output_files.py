@@ -20,7 +20,7 @@ class WrittenFiles(Protocol):
     def wrote(self, digest: str) -> bool: ...
 
 
-class _InTheCache:
+class WrittenInTheCache:
     def __init__(self, command: str) -> None:
         self.table = CacheTable("written by", command)
 
@@ -40,7 +40,7 @@ def refuse_other_file(path: Path, command: str, is_its_kind: Callable[[Path], bo
 @contextmanager
 def own_output(path: Path, command: str, written: WrittenFiles | None = None) -> Iterator[Path]:
     """Yields a path to write. An earlier file that is not exactly as the command left it is kept under another name."""
-    written = written or _InTheCache(command)
+    written = written or WrittenInTheCache(command)
     with replacing(path) as staging:
         yield staging
         if _has_content(path) and not written.wrote(file_digest(path)):
