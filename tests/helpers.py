@@ -71,3 +71,11 @@ def wait_until(condition, seconds=30):
     while not condition():
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
         time.sleep(0.01)
+
+
+def labels_from(path, images):
+    """What `--labels` takes from a file, by image."""
+    from outgrow.data.images.pictures import read_images
+    from outgrow.runs.training_labels import gather_labels
+
+    return gather_labels(None, path, read_images(images), None).labels.to_dict()

@@ -17,7 +17,7 @@ _IN_A_FOLDER = r"(.*coco|instances_.*|annotations|labels|result)\.json"
 
 def read(document: Document, by_person: bool) -> Findings | None:
     file = file_in(document, _IN_A_FOLDER)
-    content = file.json if file else None
+    content: Any = file.json if file else None
     if _lists_images(content):
         tool, dataset, annotations = "COCO annotations", content, content.get("annotations") or []
     elif file and _is_results(content):
@@ -26,7 +26,7 @@ def read(document: Document, by_person: bool) -> Findings | None:
         return None
 
     names = {category["id"]: category["name"] for category in dataset["categories"]}
-    by_image = defaultdict(list)
+    by_image: dict[Any, list[Any]] = defaultdict(list)
     for annotation in annotations:
         by_image[annotation["image_id"]] += annotation.get("segments_info", [annotation])  # a panoptic file nests them
 

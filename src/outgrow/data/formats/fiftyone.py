@@ -73,7 +73,8 @@ def _labels_in(value: Any) -> list[dict[str, Any]]:
 
 def _label_field(samples: list[dict[str, Any]], document: Document, by_person: bool) -> str:
     """A model's field has confidences, and a person's has none. A field that outgrow wrote may be either."""
-    kinds, signs = {}, defaultdict(set)
+    kinds = {}
+    signs: dict[str, set[str]] = defaultdict(set)
     for sample in samples:
         for field, value in sample.items():
             for label in _labels_in(value):

@@ -11,6 +11,7 @@ from outgrow.data.tables.documents import Document
 FILE = "outgrow.json"  # in a folder that outgrow wrote: the class of each subfolder, and the marks of each file
 NO_LABEL = "no_label"
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+_RESULT_ENDINGS = (".json", ".txt", ".csv", ".out")
 _TOOL, _FIELDS = "A folder for each class", "the folders' names"
 
 
@@ -21,7 +22,7 @@ def read(document: Document, by_person: bool) -> Findings | None:
 
     paths = [name.split("/") for name in document.files if is_file_name(name)]
     level = _class_level(paths)
-    if level is None:
+    if level is None or (not by_person and _has_result_files(document)):
         return None
     # A class's folder is no part of an image's name, unless it is needed to tell two images apart.
     short_names = ["/".join(path[level + 1 :] or path[level:]) for path in paths]
@@ -41,6 +42,13 @@ def _class_level(paths: list[list[str]]) -> int | None:
             return level
         level += 1
     return None
+
+
+def _has_result_files(folder: Document) -> bool:
+    """Whether most images have a file such as 1.json beside them. Then that is the answer, and not the folder's name."""
+    images = [name for name in folder.files if is_file_name(name)]
+    results = {name.rpartition(".")[0] for name, file in folder.files.items() if file.suffix in _RESULT_ENDINGS}
+    return 2 * sum(name in results or name.rpartition(".")[0] in results for name in images) > len(images)
 
 
 def _read_own(document: Document, home: str, by_person: bool) -> Findings:

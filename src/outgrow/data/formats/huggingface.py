@@ -85,7 +85,8 @@ def _read_shard(file: Document, by_person: bool) -> _Part | None:
         chosen = _choose(file, where, [name for name in schema.names if name != image], classes, by_person)
         if chosen is None:
             raise InputError(
-                f"{file} has images, but no column that is clearly their labels. It has {quote_first(schema.names, 20)}. "
+                f"{file} has images, but no column that is clearly their labels. "
+                f"It has {quote_first(schema.names, 20)}. "
                 f"Rename that column to label, or give {Reading(where, 'COLUMN').options()}."
             )
         wanted = [name for name in (chosen.label, chosen.score, *mark.ALL) if name in schema.names]

@@ -29,7 +29,7 @@ def read(document: Document, by_person: bool) -> Findings | None:
 
     detector = (content.get("info") or {}).get("detector_metadata") or {}
     faintest = detector.get("conservative_detection_threshold", FAINTEST_BOX)
-    categories, species = content.get("detection_categories"), content.get("classification_categories")
+    categories, species = content.get("detection_categories"), content.get("classification_categories", {})
     images = content["images"]
     is_classified = any(box.get("classifications") for image in images for box in image.get("detections") or ())
 

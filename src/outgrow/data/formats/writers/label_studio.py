@@ -26,7 +26,8 @@ def write(export: Export, folder: Path) -> Steps:
         root = shlex.quote(str(images.parent))
         start = (
             "Start Label Studio like this:\n"
-            f"  LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={root} label-studio\n"
+            "  LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true "
+            f"LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={root} label-studio\n"
         )
     else:
         addresses, start = [str(images / name) for name in names], ""
@@ -35,7 +36,8 @@ def write(export: Export, folder: Path) -> Steps:
     return Steps(
         f"{start}Create a project with {export.path_of(CONFIG, is_main=False)} as its labelling interface. "
         f"Add {images} as a source storage, without syncing it. Then import {export.path_of(FILE)}.",
-        "Submit each task that you look at, and export the project as JSON. Only submitted tasks come back as your labels.",
+        "Submit each task that you look at, and export the project as JSON. "
+        "Only submitted tasks come back as your labels.",
         "EXPORTED.json",
     )
 
