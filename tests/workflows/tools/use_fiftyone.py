@@ -3,6 +3,9 @@
 import json
 import sys
 
+import setuptools  # noqa: F401  (it supplies distutils, which FiftyOne imports)
+
+# isort: split
 import fiftyone as fo
 
 wrong, correction, right = sys.argv[1:]

@@ -1,7 +1,8 @@
 """Hugging Face datasets: Parquet files, and the metadata of an imagefolder."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -49,11 +50,12 @@ def read(document: Document, by_person: bool) -> Findings | None:
     parts = [part for file in files.values() if file.suffix in PARQUET and (part := _read_shard(file, by_person))]
     if not parts:
         return None
-    paths = [path for part in parts for path in part.images]
-    if not all(paths) or len(set(paths)) < len(paths):
-        for part in parts:
-            stem = PurePosixPath(part.file.name).stem
-            part.images[:] = [f"{stem}/{row}" for row in range(len(part.images))]
+    counts = Counter(path for part in parts for path in part.images)
+    for part in parts:
+        stem = PurePosixPath(part.file.name).stem
+        part.images[:] = [
+            path if path and counts[path] == 1 else f"{stem}/{row}" for row, path in enumerate(part.images)
+        ]
     return _findings(parts, "Hugging Face dataset", Collector(document, by_person))
 
 
@@ -111,7 +113,7 @@ def _class_labels(schema: pa.Schema) -> dict[str, list[str]]:
 
 
 def _choose(
-    file: Document, image: str, names: list[str], class_labels: Iterable[str], by_person: bool
+    file: Document, image: str, names: list[str], class_labels: Collection[str], by_person: bool
 ) -> _Columns | None:
     """A column that is named as a prediction is the model's. Any other column of labels may be a person's."""
     predicted = [name for name in names if columns.plain(name) in columns.PREDICTION]
@@ -120,11 +122,15 @@ def _choose(
         for name in names
         if name not in (*predicted, *mark.ALL) and (name in class_labels or _is_named_as_labels(name))
     ]
-    candidates = (others or predicted) if by_person else (predicted or others)
+    true = [name for name in others if columns.plain(name) in columns.TRUE_LABEL]
+    candidates = (true or others or predicted) if by_person else (predicted or others)
     if not candidates:
         return None
-    score = columns.find(names, columns.SCORE) if candidates is predicted or not predicted else None
-    refuse_rivals(file, {name: Reading(image, key(name), score and key(score)) for name in candidates}, by_person)
+    owns_scores = candidates is predicted or not (predicted or candidates is true)
+    score = columns.find(names, columns.SCORE) if owns_scores else None
+    readings = {name: Reading(image, key(name), score and key(score)) for name in candidates}
+    note = "A ClassLabel is then read as numbers, so list its names in --classes too." if class_labels else ""
+    refuse_rivals(file, readings, by_person, note)
     return _Columns(candidates[0], score, candidates is predicted)
 
 

@@ -32,14 +32,15 @@ def literal(value: object) -> str:
     return "`" + json.dumps(value, ensure_ascii=False).replace("`", r"\`") + "`"
 
 
-def refuse_rivals(document: Document, readings: Mapping[str, Reading], by_person: bool) -> None:
+def refuse_rivals(document: Document, readings: Mapping[str, Reading], by_person: bool, note: str = "") -> None:
+    """`note` is a sentence on anything else that the options need."""
     if len(readings) < 2:
         return
     found = f"{document} has labels in {len(readings)} places: {quote_first(readings, len(readings))}."
     if by_person:  # --field describes only the black box's answers
         raise InputError(f"{found} Give a copy that has only the one with your labels.")
     choices = "".join(f"\n  For {name}: {reading.options()}" for name, reading in readings.items())
-    raise InputError(f"{found} Say which to read.{choices}")
+    raise InputError(f"{found} Say which to read. {note}".strip() + choices)
 
 
 def file_in(document: Document, pattern: str) -> Document | None:

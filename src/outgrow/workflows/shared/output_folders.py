@@ -8,6 +8,7 @@ from pathlib import Path
 
 from outgrow.errors import InputError
 from outgrow.runs.folder_swap import remove
+from outgrow.util.atomic_files import sync
 from outgrow.util.hashing import file_digest, fingerprint
 from outgrow.workflows.shared.output_files import WrittenInTheCache
 
@@ -17,6 +18,8 @@ class UntouchedOutput:
         self.command, self.written = command, WrittenInTheCache(command)
 
     def refuse_other_content(self, path: Path) -> None:
+        if path.is_mount() or path.resolve() == Path.cwd():
+            raise InputError(f"{path} is in use, so it cannot be replaced. Give --out a new folder inside it.")
         is_empty = not path.is_symlink() and path.is_dir() and not any(path.iterdir())
         if os.path.lexists(path) and not is_empty and not self.written.wrote(_digest(path)):
             raise InputError(
@@ -41,6 +44,8 @@ class UntouchedOutput:
     def put_in_place(self, moves: Mapping[Path, Path]) -> None:
         """From paths in the staging folder, or that folder itself, to their destinations."""
         for staged, path in moves.items():
+            for labels in filter(Path.is_file, [staged, *staged.glob("*")]):
+                sync(labels)
             self.written.writing(_digest(staged))
             self.refuse_other_content(path)
         for staged, path in moves.items():

@@ -54,11 +54,17 @@ def _records(document: Document) -> dict[int, dict[str, Any]]:
     return dict(enumerate(content, 1)) if isinstance(first, dict) and set(_ALWAYS) <= first.keys() else {}
 
 
-def _values(cell: Any) -> list[dict[str, Any]]:
-    """A cell as the values of a control. One choice is written as plain text, and CSV holds anything else as JSON."""
+def _parsed(cell: Any) -> Any:
+    """CSV holds anything but a single choice as JSON."""
     if isinstance(cell, str) and cell.startswith(("[{", '["', '{"')):
         with suppress(ValueError):
-            cell = json.loads(cell)
+            return json.loads(cell)
+    return cell
+
+
+def _values(cell: Any) -> list[dict[str, Any]]:
+    """A cell as the values of a control. A single choice is written as plain text."""
+    cell = _parsed(cell)
     items = cell if isinstance(cell, list) else [cell]
     found = [{"choices": [item]} if isinstance(item, str) else item for item in items if item]
     return [value for value in found if isinstance(value, dict) and values.kind_of(value)]
@@ -78,7 +84,7 @@ def _only_control(records: list[dict[str, Any]], image: str, document: Document,
             if columns.plain(name) in columns.BOOKKEEPING or columns.is_file_name(cell):
                 not_controls.add(name)
             elif _values(cell):
-                readings[name] = Reading(key(image), key(name) + _path_to_label(cell))
+                readings[name] = Reading(key(image), key(name) + _path_to_label(_parsed(cell)))
     if not readings:
         raise InputError(f"{document} has no choices or labelled regions. {values.CONFIRM}")
     refuse_rivals(document, readings, by_person)

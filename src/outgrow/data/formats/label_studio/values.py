@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import unquote_plus
 
 from outgrow.data.tables.columns import is_file_name
 from outgrow.data.tables.documents import Document
@@ -11,13 +11,14 @@ from outgrow.errors import InputError, quote_first
 
 CONFIRM = "Submit the tasks in Label Studio, and give the file that its Export button saves."
 _KINDS = ("choices", "taxonomy", "rectanglelabels", "polygonlabels", "ellipselabels", "brushlabels", "labels")
+_SERVED = re.compile(r"/data/local-files/?\?d=(.+)")
 _UPLOAD = re.compile(r"(?:^|/)upload/(?:\d+/)?(?:[0-9a-f]{8}-)?([^/]+)$")
 
 
 def image_name(address: str) -> str:
     """Without what Label Studio adds to the name of a file that was uploaded to it, or that it serves from a folder."""
-    if "/data/local-files" in address and (served := parse_qs(urlsplit(address).query).get("d")):
-        return served[0]
+    if served := _SERVED.search(address):
+        return unquote_plus(served[1])
     if upload := _UPLOAD.search(address):
         return upload[1]
     return address

@@ -21,7 +21,7 @@ def write(export: Export, folder: Path) -> Steps:
     images = export.image_folder() if export.is_file else export.out / IMAGES
     if isinstance(images, Path):
         # Label Studio serves a folder only from below its document root, and never the root itself.
-        images = images.absolute()
+        images = images.resolve()
         addresses = [f"/data/local-files/?d={quote(f'{images.name}/{name}')}" for name in names]
         root = shlex.quote(str(images.parent))
         start = (
