@@ -53,15 +53,20 @@ def _read_samples(samples: list[dict[str, Any]], collector: Collector) -> Findin
 
 
 def _add(collector: Collector, row: int, image: str, labels: list[dict[str, Any]], tags: Sequence[str] = ()) -> None:
-    labels = [label for label in labels if label.get("label") is not None]
-    if not labels:
-        collector.add_no_answer(row, image)
-    for label in labels:
+    answers = [label for label in labels if _is_an_answer(label)]
+    if not answers:
+        collector.add_no_answer(row, image, labels[0] if labels else None)
+    for label in answers:
         score, place = label.get("confidence"), label.get("bounding_box")
-        box = collector.rank(score, place[2] * place[3] if place else None) if len(labels) > 1 else None
+        box = collector.rank(score, place[2] * place[3] if place else None) if len(answers) > 1 else None
         is_tagged = mark.CHECKED in tags or mark.CHECKED in (label.get("tags") or ())
         marks = label | {mark.CHECKED: True} if is_tagged else label
         collector.add(row, image, [label["label"]], [score], box=box, marks=marks, by_model=score is not None)
+
+
+def _is_an_answer(label: dict[str, Any]) -> bool:
+    is_stand_in = label.get("label") == label.get(mark.SUGGESTED) == mark.NO_SUGGESTION and not label.get("confidence")
+    return label.get("label") is not None and not is_stand_in
 
 
 def _labels_in(value: Any) -> list[dict[str, Any]]:

@@ -14,10 +14,10 @@ def write(export: Export, folder: Path) -> Steps:
     numbers = {name: number for number, name in enumerate(export.classes)}
     labels = {}
     for name, item in zip(names, export.items, strict=True):
-        # An image without a label still has the attributes, which say what image it is.
+        # Only a label can hold the marks, so an image without one gets a stand-in.
+        label = numbers[item.label] if item.label else mark.NO_SUGGESTION
         attributes = item.image_marks | item.label_marks
-        label = {"label": numbers.get(item.label or ""), "confidence": item.confidence, "attributes": attributes}
-        labels[PurePosixPath(name).stem] = label
+        labels[PurePosixPath(name).stem] = {"label": label, "confidence": item.confidence, "attributes": attributes}
     write_json({"classes": export.classes, "labels": labels}, folder / FILE)
     return Steps(
         "Load it in Python, with fiftyone imported as fo:\n"
