@@ -113,17 +113,21 @@ def test_label_studio_keeps_predictions_apart_from_what_people_submitted(save):
     tasks = [
         task("/data/upload/3/7bcd0680-a.jpg", [cat | {"score": 0.7}], [dog]),
         task("http://host/data/local-files/?d=my%20photos/b.jpg", [cat], [dog | {"was_cancelled": True}]),
-        task("s3://bucket/c.jpg", [], [cat, dog | {"ground_truth": True}]),
+        task("s3://bucket/upload/c.jpg", [], [cat, dog | {"ground_truth": True}]),
         task("d.jpg", [cat], [cat | {"parent_prediction": 4, "lead_time": None}]),
     ]
     path = save("export.json", tasks)
     assert read(path) == {
         "a.jpg": ("cat", 0.7),
         "my photos/b.jpg": ("cat",),
-        "s3://bucket/c.jpg": None,
+        "s3://bucket/upload/c.jpg": None,
         "d.jpg": ("cat",),
     }
-    assert read(path, by_person=True) == {"a.jpg": ("dog",), "my photos/b.jpg": None, "s3://bucket/c.jpg": ("dog",)}
+    assert read(path, by_person=True) == {
+        "a.jpg": ("dog",),
+        "my photos/b.jpg": None,
+        "s3://bucket/upload/c.jpg": ("dog",),
+    }
 
 
 def test_label_studio_predictions_that_are_only_numbers_are_found_in_the_annotations(save):

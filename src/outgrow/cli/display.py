@@ -119,7 +119,7 @@ def show_predicted(table: pd.DataFrame, out: Path) -> None:
 
 def show_exported_labels(result: ExportedLabels, run: Path) -> None:
     if result.steps is None:
-        print(f"No image is {result.selection}, other than any that a person has labelled. Nothing was written.")
+        print(f"Nothing was written, since no image that you have not labelled is {result.selection}.")
         return
     which = f": those that are {result.selection}, the least sure first" if result.selection else ""
     print(printable(f"Wrote the labels of {count_of(result.images, 'image')} to {result.path}{which}."))

@@ -12,7 +12,7 @@ FILE = "outgrow.json"  # in a folder that outgrow wrote: the class of each subfo
 NO_LABEL = "no_label"
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 _RESULT_ENDINGS = (".json", ".txt", ".csv", ".out")
-_TOOL, _FIELDS = "A folder for each class", "the folders' names"
+_TOOL, _FIELDS = "a folder for each class", "the folders' names"
 
 
 def read(document: Document, by_person: bool) -> Findings | None:

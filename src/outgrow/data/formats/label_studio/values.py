@@ -12,7 +12,7 @@ from outgrow.errors import InputError, quote_first
 CONFIRM = "Submit the tasks in Label Studio, and give the file that its Export button saves."
 _KINDS = ("choices", "taxonomy", "rectanglelabels", "polygonlabels", "ellipselabels", "brushlabels", "labels")
 _SERVED = re.compile(r"/data/local-files/?\?d=(.+)")
-_UPLOAD = re.compile(r"(?:^|/)upload/(?:\d+/)?(?:[0-9a-f]{8}-)?([^/]+)$")
+_UPLOAD = re.compile(r"(?:/data/upload/(?:\d+/)?|upload/\d+/(?=[0-9a-f]{8}-))(?:[0-9a-f]{8}-)?([^/]+)$")
 
 
 def image_name(address: str) -> str:

@@ -33,7 +33,7 @@ def write(export: Export, folder: Path) -> Steps:
     write_json([{"name": name, "type": "tag", "attributes": _ATTRIBUTES} for name in export.classes], folder / LABELS)
     images = "your image folder" if export.is_file else export.path_of(IMAGES)
     return Steps(
-        f"Create a CVAT task from a zip of what is inside {images}, with {export.path_of(LABELS, is_main=False)} "
+        f"Create a CVAT task from a zip of the images inside {images}, with {export.path_of(LABELS, is_main=False)} "
         f"pasted as its raw labels. Then upload {export.path_of(FILE)} as annotations in the format CVAT 1.1.",
         f"Change each wrong tag, tick {mark.CHECKED!r} on those that are right, and export as CVAT for images 1.1. "
         "Only those tags come back as your labels.",
