@@ -183,7 +183,8 @@ def test_only_an_untouched_export_is_replaced(run, swatches):
     out = swatches / "export"
     outgrow.export_labels(run, "folders", out)
     outgrow.export_labels(run, "folders", out, only="changed")
-    assert len(links := list(out.glob("*/*"))) < 60
+    links = list(out.glob("*/*"))
+    assert len(links) < 60
     links[0].rename(out / links[0].name)
     outgrow.export_labels(run, "label-studio", swatches / "tasks.json")
     (swatches / "tasks.config.xml").write_text("<View>mine</View>")

@@ -45,7 +45,7 @@ def _class_level(paths: list[list[str]]) -> int | None:
 
 
 def _has_result_files(folder: Document) -> bool:
-    """Whether most images have a file such as 1.json beside them. Then that is the answer, and not the folder's name."""
+    """Whether most images have a file such as 1.json beside them. Then that holds the answer, not the folder."""
     images = [name for name in folder.files if is_file_name(name)]
     results = {name.rpartition(".")[0] for name, file in folder.files.items() if file.suffix in _RESULT_ENDINGS}
     return 2 * sum(name in results or name.rpartition(".")[0] in results for name in images) > len(images)

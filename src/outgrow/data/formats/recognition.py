@@ -8,6 +8,19 @@ from outgrow.errors import InputError
 
 # The modules beside this one. Those with the most particular marks come first.
 TOOLS: tuple[str, ...] = (
+    # These three write files whose ending misleads, so they must look before another module parses by the ending.
+    "vertex_ai",
+    "sagemaker_ground_truth",
+    "timm",
+    "sagemaker_transform",
+    "speciesnet",
+    "camtrap_dp",
+    "addaxai",
+    "zamba",
+    "pybioclip",
+    "rekognition",
+    "ultralytics",
+    "yolo_labels",
     "megadetector",
     "label_studio",
     "cvat",

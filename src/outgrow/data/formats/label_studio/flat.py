@@ -27,7 +27,7 @@ def read(document: Document, by_person: bool) -> Findings | None:
     collector = Collector(document, by_person)
     for row, record in records.items():
         name = values.image_name(record[image])
-        marks = {name: record.get(name) for name in (mark.IMAGE, mark.SHA256)}
+        marks = {field: record.get(field) for field in (mark.IMAGE, mark.SHA256)}
         if not record["lead_time"]:  # the annotation may have been made from our prediction, with nobody looking
             marks[mark.SUGGESTED] = record.get(mark.SUGGESTED)
         answers = [(label, value) for value in _values(record.get(control)) for label in values.labels_of(value)]

@@ -26,7 +26,7 @@ def read(document: Document, by_person: bool) -> Findings | None:
     collector = Collector(document, by_person)
     for row, (task, its_entries) in enumerate(zip(tasks, entries, strict=True), 1):
         name = values.image_name(task["data"][image])
-        marks = {name: task["data"].get(name) for name in (mark.IMAGE, mark.SHA256)}
+        marks = {field: task["data"].get(field) for field in (mark.IMAGE, mark.SHA256)}
         answers = [
             (label, result.get("score", entry.get("score")), values.area_of(result["value"]), _is_untouched(entry))
             for entry in its_entries
