@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from outgrow.data.formats.collector import Collector
 from outgrow.data.formats.findings import Findings
@@ -61,7 +62,7 @@ def _dataset_beside(file: Document, results: list[Any]) -> Any:
     """Results hold only numbers. The names are in the file that the model was run on."""
     images, categories = ({result[name] for result in results} for name in ("image_id", "category_id"))
     fitting = {}
-    for other in map(Document, file.path.parent.iterdir()):
+    for other in map(Document, cast(Path, file.path.parent).iterdir()):
         with suppress(InputError):  # a file that has nothing to do with these results may be damaged
             if other.suffix == ".json" and other.name != file.name and _lists_images(dataset := other.json):
                 has_images = images <= {image["id"] for image in dataset["images"]}

@@ -7,6 +7,7 @@ from typing import Any
 from outgrow.data.formats import marks as mark
 from outgrow.data.formats.collector import Collector
 from outgrow.data.formats.findings import Findings
+from outgrow.data.formats.first_lines import first_line
 from outgrow.data.formats.label_studio import values
 from outgrow.data.formats.rivals import Reading, key, refuse_rivals
 from outgrow.data.tables import columns
@@ -41,9 +42,8 @@ def read(document: Document, by_person: bool) -> Findings | None:
 
 def _records(document: Document) -> dict[int, dict[str, Any]]:
     if document.suffix in (".csv", ".tsv"):
-        with document.open() as file:
-            header = file.readline(2**16)
-        if not all(name.encode() in header for name in _ALWAYS):
+        header = first_line(document)
+        if not all(name in header for name in _ALWAYS):
             return {}
         table = document.read_table()
         rows = zip(table.index, table.to_numpy().tolist(), strict=True)
