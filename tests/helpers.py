@@ -78,3 +78,11 @@ def encoded(image, kind, **options):
     file = io.BytesIO()
     image.save(file, kind, **options)
     return file.getvalue()
+
+
+def labels_from(path, images):
+    """What `--labels` takes from a file, by image."""
+    from outgrow.data.images.pictures import read_images
+    from outgrow.runs.training_labels import gather_labels
+
+    return gather_labels(None, path, read_images(images), None).labels.to_dict()

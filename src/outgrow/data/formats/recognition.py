@@ -21,6 +21,13 @@ TOOLS: tuple[str, ...] = (
     "rekognition",
     "ultralytics",
     "yolo_labels",
+    "megadetector",
+    "label_studio",
+    "cvat",
+    "fiftyone",
+    "coco",
+    "huggingface",
+    "folders",
 )
 
 
