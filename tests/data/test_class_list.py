@@ -28,6 +28,8 @@ def write(tmp_path):
         ("# model 3\n# in order\ncat\ndog\nred fox\n\n", "txt"),
         ("0 cat\n1 dog\n2 red fox", "txt"),
         ("My model\n2: red fox\n0: cat\n1: dog", "txt"),
+        ('"id","name","note",\n"0","cat","a",\n"1","dog","b",\n"2","red fox","c",', "csv"),
+        ("0,cat,\n1,dog,\n2,red fox,", "csv"),
         ("id,name\n0,cat\n1,dog\n2,red fox", "csv"),
         ('Class;Index\ncat;0\ndog;1\n"red fox";2\n;', "csv"),
         ("path: here\nnames:\n  0: cat\n  1: dog\n  2: red fox", "yaml"),

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -103,13 +102,20 @@ def test_only_exports_what_is_worth_a_look(run, swatches):
     assert not (swatches / "none").exists()
 
 
-def test_the_command_says_how_to_keep_the_labels_of_an_earlier_round(adapt, run, swatches):
+def test_a_second_round_keeps_the_labels_of_the_first(adapt, run, swatches):
     adapt(out=run, precision="fp32", labels={"red/3.png": "blue"})
     arguments = ["labels", str(run), "--format", "cvat", "--only", "changed", "--out", str(swatches / "export")]
-    printed = CliRunner().invoke(app, arguments).output
-    assert "--labels EXPORTED.zip" in printed
-    subprocess.run(printed.partition("first run:")[2], shell=True, check=True)
-    assert adapt(out=run, precision="fp32", labels={"red/0.png": "green"}).taught.sum() == 2
+    assert "--labels EXPORTED.zip" in CliRunner().invoke(app, arguments).output
+    file = swatches / "export/annotations.xml"
+    file.write_text(file.read_text().replace('name="checked">false', 'name="checked">true', 1))
+    for labels in (file, file, None):
+        assert adapt(out=run, precision="fp32", labels=labels).taught.sum() == 2
+
+
+def test_an_export_that_nobody_looked_at_is_not_the_truth(run, swatches):
+    outgrow.export_labels(run, "folders", swatches / "export")
+    with pytest.raises(outgrow.InputError, match="no person is known"):
+        outgrow.evaluate(run, swatches / "export")
 
 
 @pytest.fixture

@@ -127,10 +127,6 @@ def show_exported_labels(result: ExportedLabels, run: Path) -> None:
     print(printable(f"\n{result.steps.load}\n\n{result.steps.correct}"))
     adapt = "repeat your adapt command" if run.is_dir() else "adapt on these images"
     print(printable(f"\nTo bring them back, {adapt} with:  --labels {shlex.quote(str(result.steps.labels))}"))
-    if result.given_left_out:
-        given, kept = (shlex.quote(str(run / name)) for name in ("given-labels.csv", "labels.csv"))
-        earlier = count_of(result.given_left_out, "label")
-        print(f"That replaces the {earlier} of your last --labels. To keep them, first run:  cat {given} >> {kept}")
 
 
 def show_evaluation(evaluation: Evaluation) -> None:

@@ -12,7 +12,7 @@ from outgrow import progress
 from outgrow.data.answers.matching import Wanted
 from outgrow.data.answers.reading import read_labels
 from outgrow.data.answers.references import match_references
-from outgrow.data.answers.sources import AnswersLike, as_table
+from outgrow.data.answers.sources import AnswersLike, Table, as_table
 from outgrow.data.images.pictures import Images
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text, first_rows_of
@@ -80,8 +80,8 @@ def describe_unused(reasons: Iterable[str], source: object) -> list[str]:
     return [f"Not using {unused.sum():,} of the {counts.sum():,} labels in {source}: {why}."]
 
 
-def read_given_labels(labels: AnswersLike, images: Images, classes: list[str] | None) -> tuple[str, pd.DataFrame]:
-    """A name for `--labels` in messages, and its rows: `image` as written there, `label`, `sha256` and `time`."""
+def read_given_labels(labels: AnswersLike, images: Images, classes: list[str] | None) -> tuple[Table, pd.DataFrame]:
+    """The table that `--labels` gives, and its rows: `image` as written there, `label`, `sha256` and `time`."""
     given = as_table(labels, "The labels", by_person=True)
     whole = given.rows
     if {"label", "queue"} <= set(whole.columns):  # a sheet from a review, where these words are not classes
@@ -99,7 +99,7 @@ def read_given_labels(labels: AnswersLike, images: Images, classes: list[str] | 
         if digests := columns.find(whole.columns, ["sha256"]):
             rows["sha256"] = whole[digests][rows.index].map(cell_text).str.lower()
     time = written_at(Path(labels)) if isinstance(labels, str | os.PathLike) else now()
-    return given.source, rows.assign(time=time)
+    return given, rows.assign(time=time)
 
 
 def now() -> str:

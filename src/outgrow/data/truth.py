@@ -14,9 +14,12 @@ from outgrow.data.answers.reading import read_labels
 from outgrow.data.answers.references import match_references
 from outgrow.data.answers.rivals import label_columns, true_label_columns
 from outgrow.data.answers.sources import AnswersLike, Table, as_table
+from outgrow.data.formats import folders
+from outgrow.data.formats.recognition import TOOLS, recognise
 from outgrow.data.images.listing import list_files
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
+from outgrow.data.tables.documents import Document
 from outgrow.errors import InputError, quote_first
 
 SOURCE_COLUMNS = {"blackbox": "blackbox_label", "zero_shot": "zero_shot_label"}
@@ -61,7 +64,7 @@ def read_truth(
     """
     names = list(scored.index)
     known = classes or spellings or list(scored.stack().dropna().unique())
-    if isinstance(truth, str | os.PathLike) and Path(truth).is_dir():
+    if isinstance(truth, str | os.PathLike) and Path(truth).is_dir() and not _is_an_export(Document(Path(truth))):
         source, labels = str(truth), _folder_labels(Path(truth), names, known)
     else:
         table = true_label_table(as_table(truth, "The true labels", by_person=True))
@@ -111,6 +114,13 @@ def read_black_box(
     return labels
 
 
+def _is_an_export(folder: Document) -> bool:
+    """From `outgrow labels` or another tool, as against a plain folder for each class."""
+    if any(file.name == folders.FILE for file in folder.files.values()):
+        return True
+    return recognise(folder, False, [tool for tool in TOOLS if tool != "folders"]) is not None
+
+
 def _folder_labels(folder: Path, names: Sequence[str], known: Sequence[str]) -> pd.Series:
     """An image's class is the nearest folder above it that is named for one, or else the folder that holds it."""
     files = [name for name in list_files(folder) if "/" in name]
@@ -120,10 +130,10 @@ def _folder_labels(folder: Path, names: Sequence[str], known: Sequence[str]) -> 
             f"{folder} has none of the images ({quote_first(names, 2)}) in a folder named for its class. "
             "Give a folder with one subfolder per class, or a file of image and label."
         )
-    folders = {name: PurePosixPath(file).parts[-2::-1] for name, file in matches.items()}
-    named = by_name({part for parts in folders.values() for part in parts}, known)
+    parents = {name: PurePosixPath(file).parts[-2::-1] for name, file in matches.items()}
+    named = by_name({part for parts in parents.values() for part in parts}, known)
     labels = {}
-    for name, nearest_first in folders.items():
+    for name, nearest_first in parents.items():
         class_folders = [part for part in nearest_first if part in named]
         labels[name] = class_folders[0] if class_folders else nearest_first[0]
     return pd.Series(labels)

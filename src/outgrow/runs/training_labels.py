@@ -59,14 +59,18 @@ def gather_labels(
 
     notes = []
     if labels is None:
-        source, given = str(given_path), locate(remembered, present, given_path).assign(is_new=False)
-        if classes:
-            given.loc[as_classes(given["label"], classes).isna(), "unused"] = NOT_A_CLASS
+        source, given = str(given_path), _given_before(remembered, present, classes, given_path)
     else:
-        source, rows = read_given_labels(labels, images, classes)
+        table, rows = read_given_labels(labels, images, classes)
+        source = table.source
         given = _with_history(rows, remembered, present, source, images.folder, is_file)
         left_out = ~remembered["sha256"].isin(given["sha256"]).to_numpy()
-        notes += describe_unused(["the new --labels leaves it out" if out else "" for out in left_out], given_path)
+        if table.tool_fields:  # a tool's export has only what a person looked at this time, so earlier rounds stay
+            given = pd.concat(
+                [given, _given_before(remembered[left_out], present, classes, given_path)], ignore_index=True
+            )
+        else:
+            notes += describe_unused(["the new --labels leaves it out" if out else "" for out in left_out], given_path)
 
     known = classes or (earlier_run.run.model.classes if earlier_run and len(book) and earlier_run.run else [])
     book = newest_answers(locate(book, present, book_path), known, book_path, open_ended=not classes)
@@ -87,6 +91,13 @@ def gather_labels(
         progress.message(note)
     merged = pd.concat(found)
     return TrainingLabels(merged[~merged.index.duplicated(keep="last")], given[COLUMNS], notes)
+
+
+def _given_before(rows: pd.DataFrame, images: pd.DataFrame, classes: list[str] | None, path: Path) -> pd.DataFrame:
+    rows = locate(rows, images, path).assign(is_new=False)
+    if classes:
+        rows.loc[as_classes(rows["label"], classes).isna(), "unused"] = NOT_A_CLASS
+    return rows
 
 
 def _with_history(

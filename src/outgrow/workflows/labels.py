@@ -25,7 +25,6 @@ class ExportedLabels:
     images: int
     selection: str  # what `only` meant, in words
     steps: Steps | None  # None if no image was selected, and so nothing was written
-    given_left_out: int  # labels from the last --labels that are not here, and which a new --labels would withdraw
 
 
 def export_labels(
@@ -51,9 +50,8 @@ def export_labels(
         raise InputError(f"{path} is inside the image folder, where adapt would find each image twice. Change --out.")
 
     chosen, selection = _select(labels, only, unsure_below)
-    given_left_out = int(labels.table["given"].sum() - chosen["given"].sum())
     if chosen.empty:
-        return ExportedLabels(path, 0, selection, None, given_left_out)
+        return ExportedLabels(path, 0, selection, None)
 
     pictures = cache(lambda: labels.pictures(list(chosen.index)))
     if images and not labels.run_images:  # the hashes let corrections find images that have been renamed since
@@ -63,7 +61,7 @@ def export_labels(
         steps = writer.write(export, staging)
         files = {file: export.path_of(file.name, file.name == writer.file) for file in staging.iterdir()}
         output.put_in_place(files if is_file else {staging: path.resolve()})
-    return ExportedLabels(path, len(chosen), selection, steps, given_left_out)
+    return ExportedLabels(path, len(chosen), selection, steps)
 
 
 def _is_file(path: Path, writer: Writer, format: str) -> bool:

@@ -7,7 +7,7 @@ from outgrow.data.answers.class_list import Lines
 from outgrow.data.answers.fields import Fields
 from outgrow.data.answers.mapping import MappingLike
 from outgrow.data.answers.sources import AnswersLike
-from outgrow.data.images.pictures import ImagesLike, read_images
+from outgrow.data.images.sources import ImagesLike, image_names
 from outgrow.data.task import read_black_box_answers
 
 
@@ -22,6 +22,5 @@ def preview(
 ) -> Reading:
     """What `adapt` would read from `predictions`, given the same arguments. Print the result to see it in words."""
     described = Fields.of(fields, scores)
-    found = read_images(images)
-    answers = read_black_box_answers(predictions, found.given, found.folder, classes, mapping, described)
-    return answers.reading
+    names, folder = image_names(images)
+    return read_black_box_answers(predictions, names, folder, classes, mapping, described).reading

@@ -11,10 +11,11 @@ import pandas as pd
 
 from outgrow.data.answers.cells import has_fractions, is_numeric, parse_numbers, to_numbers
 from outgrow.data.answers.classes import by_name
-from outgrow.data.answers.fields import Unclear, as_key
+from outgrow.data.answers.fields import Unclear
 from outgrow.data.answers.scores import ROUNDING
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
+from outgrow.data.tables.field_options import as_key
 from outgrow.errors import quote_first
 
 _WORD = r"(p|pr|probs?|proba|probability|scores?|conf|confidence|logits?)"

@@ -9,13 +9,14 @@ from typing import Any
 from outgrow.data.answers.classes import NumberedClasses, check_count, fold
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
-from outgrow.data.tables.documents import Document
+from outgrow.data.tables.documents import Document, read_table
 from outgrow.errors import InputError
 
 Lines = str | os.PathLike[str] | Iterable[Any]
 type Rows = list[tuple[int, str]]  # each line that is not empty, after its number
 
 _HEADINGS = {"class", "classes", "classname", "classnames", "labels", "species", "categories", "names", "commonname"}
+_TABLE_HEADINGS = _HEADINGS | set(columns.LABEL)
 _INDEX_HEADINGS = {"id", "index", "idx", "classid", "labelid", "number", "no", ""}
 _LIST_KEYS = ("id2label", "names", "classes", "labels", "label_names", "class_names", "categories")
 _INDEX_FIRST = re.compile(r"(?P<index>\d{1,9})(?P<mark>\s*[,;:=\t]\s*|[.)]\s+|\s+)(?P<name>.+)")
@@ -27,20 +28,26 @@ def read_classes(classes: Lines) -> list[str]:
     if isinstance(classes, NumberedClasses):
         return classes
     source, content = read_list(classes, "The class list")
+    is_table = Path(source).suffix.lower() in (".csv", ".tsv")
+    if is_table:
+        content = _from_columns(Path(source)) or content
     if isinstance(content, Mapping):
         content = next((content[key] for key in _LIST_KEYS if isinstance(content.get(key), list | Mapping)), content)
-    by_index = None
+
+    indices = None
     if isinstance(content, Mapping):
         by_index = _from_mapping(content, source)
-        rows = list(enumerate(by_index.values(), 1))
+        indices, rows = list(by_index), list(enumerate(by_index.values(), 1))
     else:
         rows = numbered_lines(content, source)
     if isinstance(content, str):
-        is_table = Document(Path(source)).suffix in (".csv", ".tsv")
         rows = _under_heading(rows, is_table, source)
-        by_index = _with_indices(rows)
-        names = by_index.values() if by_index else [_only_cell(*row, source) if is_table else row[1] for row in rows]
-        rows = [(row, name) for (row, _), name in zip(rows, names, strict=True)]
+        if numbered := _with_indices(rows):
+            indices, rows = (
+                list(numbered),
+                [(row, name) for (row, _), name in zip(rows, numbered.values(), strict=True)],
+            )
+        rows = [(row, _only_cell(row, text, source) if is_table else text) for row, text in rows]
 
     first_rows: dict[str, int] = {}
     for row, name in rows:
@@ -48,7 +55,7 @@ def read_classes(classes: Lines) -> list[str]:
             raise InputError(f"{source}, rows {first_rows[name]} and {row}: {name!r} is listed twice. Rename one.")
         first_rows[name] = row
     check_count(list(first_rows), source, "List each class on a line of its own.")
-    return NumberedClasses(by_index) if by_index else list(first_rows)
+    return NumberedClasses(dict(zip(indices, first_rows, strict=True))) if indices else list(first_rows)
 
 
 def read_list(given: Lines, title: str) -> tuple[str, Any]:
@@ -76,6 +83,21 @@ def _from_mapping(content: Mapping[Any, Any], source: str) -> dict[int, str]:
         if len(by_index) == len(pairs):
             return by_index
     raise InputError(f'{source} must be a list such as ["cat", "dog"], or names by index such as {{"0": "cat"}}.')
+
+
+def _from_columns(path: Path) -> dict[str, str] | None:
+    """The names by index, from a table with one column headed as each."""
+    try:
+        table = read_table(path, lambda heading: columns.plain(heading) in _TABLE_HEADINGS)
+    except InputError:  # a list of names need not be a sound table
+        return None
+    indices = [heading for heading in table if columns.plain(heading) in _INDEX_HEADINGS]
+    names = [heading for heading in table if columns.plain(heading) in _TABLE_HEADINGS - _INDEX_HEADINGS]
+    if len(names) != 1 or len(indices) != 1 or not table.columns.is_unique:
+        return None
+    rows = table[[*indices, *names]].map(cell_text).itertuples(index=False)
+    by_index = {index.removesuffix(".0"): name for index, name in rows}
+    return by_index if len(by_index) == len(table) else None
 
 
 def _under_heading(rows: Rows, is_table: bool, source: str) -> Rows:
@@ -110,14 +132,14 @@ def _under_heading(rows: Rows, is_table: bool, source: str) -> Rows:
 def _is_heading(text: str, is_table: bool) -> bool:
     cells = {columns.plain(cell) for cell in re.split(r"[,;\t]", text)}
     names = cells - _INDEX_HEADINGS
-    return len(names) == 1 and names <= (_HEADINGS | set(columns.LABEL) if is_table or len(cells) > 1 else _HEADINGS)
+    return len(names) == 1 and names <= (_TABLE_HEADINGS if is_table or len(cells) > 1 else _HEADINGS)
 
 
 def _with_indices(rows: Rows) -> dict[int, str] | None:
     """For lines such as `0 cat`, `1: dog` or `fox,2`."""
     for pattern in (_INDEX_FIRST, _INDEX_LAST):
         matches = [match for _, text in rows if (match := pattern.fullmatch(text))]
-        by_index = {int(match["index"]): _unquoted(match["name"]) for match in matches}
+        by_index = {int(match["index"]): match["name"] for match in matches}
         if len(by_index) < max(len(rows), 2) or min(by_index) > 1:
             continue
         # `1 star` and `2 stars`, or `1 euro` and `50 cents`, are names.

@@ -10,9 +10,10 @@ import jmespath
 import pandas as pd
 
 from outgrow.data.answers.cells import MAX_NESTING, as_json, is_numeric
-from outgrow.data.answers.fields import Fields, as_key
+from outgrow.data.answers.fields import Fields
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
+from outgrow.data.tables.field_options import as_key
 from outgrow.data.tables.records import from_frame, from_json
 from outgrow.errors import InputError, quote_first
 

@@ -1,7 +1,5 @@
 """`--field` and `--scores`: a person's word on where a file keeps its images, labels and scores."""
 
-import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -50,8 +48,3 @@ class Unclear(InputError):
 def check_scale(scale: str | None) -> None:
     if scale not in (None, *SCALES):
         raise InputError(f"--scores cannot be {scale!r}. Choose from {quote_first(SCALES)}.")
-
-
-def as_key(name: str) -> str:
-    """A name as JMESPath writes it."""
-    return name if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) else json.dumps(name, ensure_ascii=False)

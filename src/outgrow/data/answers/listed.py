@@ -8,9 +8,10 @@ import pandas as pd
 
 from outgrow.data.answers import cells
 from outgrow.data.answers.described import paths_in
-from outgrow.data.answers.fields import Unclear, as_key
+from outgrow.data.answers.fields import Unclear
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
+from outgrow.data.tables.field_options import as_key
 from outgrow.errors import InputError
 
 

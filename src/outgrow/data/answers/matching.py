@@ -16,6 +16,7 @@ from outgrow.data.answers.layouts import read_layout
 from outgrow.data.answers.listed import Listed
 from outgrow.data.answers.references import match_references, with_folders
 from outgrow.data.answers.sources import Table
+from outgrow.data.formats.label_studio.values import image_name
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text, first_rows_of
 from outgrow.errors import InputError, quote_first
@@ -100,6 +101,8 @@ def split_references(table: Table, wanted: Wanted) -> tuple[str | None, pd.Serie
     if name is not None:
         place = list(rows.columns).index(name)
         references = rows.iloc[:, place].map(cell_text)
+        if table.fields.image and not table.tool_fields:  # a described file may be Label Studio's
+            references = references.map(image_name)
         others = rows.iloc[:, np.arange(rows.shape[1]) != place]
         if table.fields.image is None and (folders := columns.find(others.columns, columns.FOLDER)):
             parents = others.iloc[:, list(others.columns).index(folders)].map(cell_text)

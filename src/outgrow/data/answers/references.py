@@ -37,7 +37,7 @@ def match_references(
 
     prefixes = {reference: _parts(reference)[: -len(_parts(name))] for reference, name in found.items()}
     examples = {prefix: found[reference] for reference, prefix in prefixes.items() if prefix}
-    own = own_prefixes(examples, folder, _parts(str(folder or "")))
+    own = own_prefixes(examples, folder, _folder_parts(folder))
     longer: dict[str, str] = {}
     for reference, name in found.items():
         if not prefixes[reference]:
@@ -60,8 +60,13 @@ def with_folders(names: pd.Series, parents: pd.Series, folder: object) -> pd.Ser
     if any(map(is_file_name, distinct)) or any(len(_parts(name)) > 1 for name in names.head(100)):
         return names
     paths = (parents + "/" + names).where((parents != "") & (names != ""), names)
-    names_this_folder = _parts(str(folder or ""))[-1:] in {_parts(parent)[-1:] for parent in distinct}
+    names_this_folder = _folder_parts(folder)[-1:] in {_parts(parent)[-1:] for parent in distinct}
     return paths if names_this_folder or paths.nunique() > names.nunique() else names
+
+
+def _folder_parts(folder: object) -> Parts:
+    """An archive is usually named after the folder that it was made from."""
+    return _parts(re.sub(r"(?i)\.(zip|tgz|tar(\.\w+)?)$", "", str(folder or "")))
 
 
 def _is_end(first: str, second: str) -> bool:
@@ -81,6 +86,8 @@ class _Index:
                 self.whole[parts].append(name)
                 for start in range(1, len(parts)):
                     self.tails[parts[start:]].append(name)
+            if uploaded := re.fullmatch(r"[0-9a-f]{8}-(.+\.\w+)", file):  # as Label Studio stores an upload
+                self.tails[(uploaded[1],)].append(name)
 
     def find(self, parts: Parts) -> list[str]:
         if hits := self.whole.get(parts) or self.tails.get(parts):

@@ -1,6 +1,5 @@
 """Turns an unclear table's error into the options that would read it. Each is tried before it is offered."""
 
-import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -8,6 +7,7 @@ from itertools import islice
 from outgrow.data.answers.described import describe_table
 from outgrow.data.answers.fields import Unclear
 from outgrow.data.answers.sources import Table
+from outgrow.data.tables.field_options import field_options
 from outgrow.errors import InputError
 
 MOST_OFFERED = 8
@@ -25,9 +25,7 @@ def read_or_offer[T](table: Table, read: Callable[[Table], T]) -> T:
         # If none works, the file has a second fault, which is reported once this one is settled.
         readings = list(islice(_working(sample, error, read), MOST_OFFERED)) or error.readings[:MOST_OFFERED]
         lines = [f"{error.seen} {'Say which is meant, with one of' if len(readings) > 1 else 'To read it so, give'}:"]
-        for reading in readings:
-            options = (shlex.quote(f"{name}={place}") for name, place in (table.fields.given | reading).items())
-            lines.append("  " + " ".join(f"--field {option}" for option in options))
+        lines += [f"  {field_options(table.fields.given | reading)}" for reading in readings]
         raise InputError("\n".join([*lines, f"Otherwise: {error.edit}"])) from None
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from outgrow.data.formats import marks as mark
 from outgrow.data.formats.collector import Collector
 from outgrow.data.formats.findings import Findings
-from outgrow.data.formats.rivals import Reading, file_in, key, refuse_rivals
+from outgrow.data.formats.rivals import FieldPaths, file_in, refuse_rivals
 from outgrow.data.tables.documents import Document
+from outgrow.data.tables.field_options import as_key
 from outgrow.errors import InputError
 
 FILE = "labels.json"
@@ -94,9 +95,9 @@ def _label_field(samples: list[dict[str, Any]], document: Document, by_person: b
     return fields[0]
 
 
-def _reading(field: str, kind: str, is_scored: bool) -> Reading:
-    label = key(field)
+def _reading(field: str, kind: str, is_scored: bool) -> FieldPaths:
+    label = as_key(field)
     if kind in _LISTS:
         label = f"{label}.{_LISTS[kind]}"
         label = f"max_by({label} || `[]`, &not_null(confidence, `1`))" if is_scored else f"{label}[0]"
-    return Reading("filepath", f"{label}.label", f"{label}.confidence" if is_scored else None)
+    return FieldPaths("filepath", f"{label}.label", f"{label}.confidence" if is_scored else None)

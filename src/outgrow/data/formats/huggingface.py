@@ -1,9 +1,8 @@
 """Hugging Face datasets: Parquet files, and the metadata of an imagefolder."""
 
 import json
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import PurePosixPath
+from itertools import islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -12,10 +11,12 @@ import pyarrow.parquet as pq
 from outgrow.data.formats import marks as mark
 from outgrow.data.formats.collector import Collector
 from outgrow.data.formats.findings import Findings
-from outgrow.data.formats.rivals import Reading, key, refuse_rivals
+from outgrow.data.formats.rivals import FieldPaths, refuse_rivals
+from outgrow.data.images.row_names import row_names
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
 from outgrow.data.tables.documents import PARQUET, Document
+from outgrow.data.tables.field_options import as_key
 from outgrow.errors import InputError, quote_first
 
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
@@ -50,12 +51,8 @@ def read(document: Document, by_person: bool) -> Findings | None:
     parts = [part for file in files.values() if file.suffix in PARQUET and (part := _read_shard(file, by_person))]
     if not parts:
         return None
-    counts = Counter(path for part in parts for path in part.images)
-    for part in parts:
-        stem = PurePosixPath(part.file.name).stem
-        part.images[:] = [
-            path if path and counts[path] == 1 else f"{stem}/{row}" for row, path in enumerate(part.images)
-        ]
+    names = iter(row_names({str(part.file): part.images for part in parts}))
+    parts = [part._replace(images=list(islice(names, len(part.images)))) for part in parts]
     return _findings(parts, "Hugging Face dataset", Collector(document, by_person))
 
 
@@ -83,13 +80,13 @@ def _read_shard(file: Document, by_person: bool) -> _Part | None:
             image = columns.find(schema.names, columns.IMAGE)
         if image is None:
             return None
-        where = f"{key(image)}.path" if pictures else key(image)
+        where = f"{as_key(image)}.path" if pictures else as_key(image)
         chosen = _choose(file, where, [name for name in schema.names if name != image], classes, by_person)
         if chosen is None:
             raise InputError(
                 f"{file} has images, but no column that is clearly their labels. "
                 f"It has {quote_first(schema.names, 20)}. "
-                f"Rename that column to label, or give {Reading(where, 'COLUMN').options()}."
+                f"Rename that column to label, or give {FieldPaths(where, 'COLUMN').options()}."
             )
         wanted = [name for name in (chosen.label, chosen.score, *mark.ALL) if name in schema.names]
         table = shard.read([f"{image}.path" if pictures else image, *wanted])  # never the images' bytes
@@ -128,7 +125,7 @@ def _choose(
         return None
     owns_scores = candidates is predicted or not (predicted or candidates is true)
     score = columns.find(names, columns.SCORE) if owns_scores else None
-    readings = {name: Reading(image, key(name), score and key(score)) for name in candidates}
+    readings = {name: FieldPaths(image, as_key(name), score and as_key(score)) for name in candidates}
     note = "A ClassLabel is then read as numbers, so list its names in --classes too." if class_labels else ""
     refuse_rivals(file, readings, by_person, note)
     return _Columns(candidates[0], score, candidates is predicted)

@@ -1,5 +1,6 @@
 """Asks each tool's module in turn whether a file is its own."""
 
+from collections.abc import Sequence
 from importlib import import_module
 
 from outgrow.data.formats.findings import Findings
@@ -31,8 +32,8 @@ TOOLS: tuple[str, ...] = (
 )
 
 
-def recognise(document: Document, by_person: bool) -> Findings | None:
-    for tool in TOOLS:
+def recognise(document: Document, by_person: bool, tools: Sequence[str] = TOOLS) -> Findings | None:
+    for tool in tools:
         try:
             found: Findings | None = import_module(f"outgrow.data.formats.{tool}").read(document, by_person)
         except InputError:

@@ -2,15 +2,15 @@
 
 import json
 import re
-import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from outgrow.data.tables.documents import Document
+from outgrow.data.tables.field_options import field_options
 from outgrow.errors import InputError, quote_first
 
 
-class Reading(NamedTuple):
+class FieldPaths(NamedTuple):
     """JMESPath expressions, relative to one record."""
 
     image: str
@@ -18,13 +18,7 @@ class Reading(NamedTuple):
     score: str | None = None
 
     def options(self) -> str:
-        parts = {name: where for name, where in self._asdict().items() if where}
-        return " ".join(f"--field {shlex.quote(f'{name}={where}')}" for name, where in parts.items())
-
-
-def key(name: str) -> str:
-    """A field's name in JMESPath."""
-    return name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else json.dumps(name, ensure_ascii=False)
+        return field_options(self._asdict())
 
 
 def literal(value: object) -> str:
@@ -32,7 +26,7 @@ def literal(value: object) -> str:
     return "`" + json.dumps(value, ensure_ascii=False).replace("`", r"\`") + "`"
 
 
-def refuse_rivals(document: Document, readings: Mapping[str, Reading], by_person: bool, note: str = "") -> None:
+def refuse_rivals(document: Document, readings: Mapping[str, FieldPaths], by_person: bool, note: str = "") -> None:
     """`note` is a sentence on anything else that the options need."""
     if len(readings) < 2:
         return

@@ -9,7 +9,7 @@ from typing import Any
 from outgrow.data.formats.authors import choose_by_author
 from outgrow.data.formats.findings import Finding, Findings
 from outgrow.data.formats.first_lines import first_record
-from outgrow.data.formats.saved_replies import field_options
+from outgrow.data.formats.rivals import FieldPaths
 from outgrow.data.formats.scored_labels import one_box
 from outgrow.data.tables.documents import Document
 from outgrow.errors import InputError, quote_first
@@ -76,7 +76,7 @@ def _without_rivals(document: Document, row: int, jobs: Jobs, by_person: bool) -
         if job["type"] == _CLASS and not by_person:  # --field describes only the black box's answers
             metadata = json.dumps(f"{name}-metadata")
             score = f"{metadata}.confidence" if job.get("confidence") else None
-            options = field_options('"source-ref"', f'{metadata}."class-name"', score)
+            options = FieldPaths('"source-ref"', f'{metadata}."class-name"', score).options()
             remedies.append(f"To take {name!r}, give {options}")
         else:
             remedies.append(f"To take {name!r}, give a copy without the other jobs' fields.")

@@ -1,13 +1,14 @@
 """Replies that do not name their image, in the ways that people save them along with its name."""
 
 import json
-import shlex
 from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any, NamedTuple
 
+from outgrow.data.formats.rivals import FieldPaths
 from outgrow.data.tables import columns
 from outgrow.data.tables.documents import JSON, Document
+from outgrow.data.tables.field_options import as_key
 from outgrow.errors import InputError, quote_first
 
 type IsReply = Callable[[Any], bool]
@@ -124,12 +125,6 @@ def _named_records(
         )
         raise InputError(
             f"{document}: {quote_first(keys)} could each name the image. "
-            f"To take {keys[0]!r}, give {field_options(json.dumps(keys[0]), label, score)}"
+            f"To take {keys[0]!r}, give {FieldPaths(as_key(keys[0]), label, score).options()}"
         )
     return [(record[longest], record) for record in records]
-
-
-def field_options(image: str, label: str, score: str | None) -> str:
-    """The options that read these JMESPaths, ready to paste into a shell."""
-    paths = {"image": image, "label": label, "score": score}
-    return " ".join(f"--field {shlex.quote(f'{name}={path}')}" for name, path in paths.items() if path)

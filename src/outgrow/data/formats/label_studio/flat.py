@@ -9,9 +9,10 @@ from outgrow.data.formats.collector import Collector
 from outgrow.data.formats.findings import Findings
 from outgrow.data.formats.first_lines import first_line
 from outgrow.data.formats.label_studio import values
-from outgrow.data.formats.rivals import Reading, key, refuse_rivals
+from outgrow.data.formats.rivals import FieldPaths, refuse_rivals
 from outgrow.data.tables import columns
 from outgrow.data.tables.documents import Document
+from outgrow.data.tables.field_options import as_key
 from outgrow.errors import InputError
 
 _ALWAYS = ("annotation_id", "annotator", "lead_time")
@@ -76,7 +77,7 @@ def _only_control(records: list[dict[str, Any]], image: str, document: Document,
     for record in records:
         if not record["annotation_id"]:
             not_controls.update(name for name, cell in record.items() if cell)
-    readings: dict[str, Reading] = {}
+    readings: dict[str, FieldPaths] = {}
     for record in records:
         for name, cell in record.items():
             if name in not_controls or name in readings:
@@ -84,7 +85,7 @@ def _only_control(records: list[dict[str, Any]], image: str, document: Document,
             if columns.plain(name) in columns.BOOKKEEPING or columns.is_file_name(cell):
                 not_controls.add(name)
             elif _values(cell):
-                readings[name] = Reading(key(image), key(name) + _path_to_label(_parsed(cell)))
+                readings[name] = FieldPaths(as_key(image), as_key(name) + _path_to_label(_parsed(cell)))
     if not readings:
         raise InputError(f"{document} has no choices or labelled regions. {values.CONFIRM}")
     refuse_rivals(document, readings, by_person)

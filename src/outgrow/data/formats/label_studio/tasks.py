@@ -7,8 +7,9 @@ from outgrow.data.formats import marks as mark
 from outgrow.data.formats.collector import Collector
 from outgrow.data.formats.findings import Findings
 from outgrow.data.formats.label_studio import values
-from outgrow.data.formats.rivals import Reading, key, literal, refuse_rivals
+from outgrow.data.formats.rivals import FieldPaths, literal, refuse_rivals
 from outgrow.data.tables.documents import Document
+from outgrow.data.tables.field_options import as_key
 from outgrow.errors import InputError
 
 type Record = dict[str, Any]
@@ -21,7 +22,7 @@ def read(document: Document, by_person: bool) -> Findings | None:
     image = values.image_key(tasks[0]["data"], document)
     is_predicted = not by_person and any(map(_predictions, tasks))
     entries = [_predictions(task) if is_predicted else _annotations(task) for task in tasks]
-    control = _only_control(entries, is_predicted, f"data.{key(image)}", document, by_person)
+    control = _only_control(entries, is_predicted, f"data.{as_key(image)}", document, by_person)
 
     collector = Collector(document, by_person)
     for row, (task, its_entries) in enumerate(zip(tasks, entries, strict=True), 1):
@@ -97,11 +98,11 @@ def _only_control(
     return next((control for control, _ in examples), None)
 
 
-def _reading(image: str, entries: str, example: Record, is_predicted: bool) -> Reading:
+def _reading(image: str, entries: str, example: Record, is_predicted: bool) -> FieldPaths:
     kind = values.kind_of(example["value"])
     results = f"({entries}.result[] || `[]`)[?from_name=={literal(example['from_name'])}]"
     label = f"value.{kind}[0]" + ("[-1]" if kind == "taxonomy" else "")
     if example.get("score") is not None:
         best = f"max_by({results}, &not_null(score, `0`))"
-        return Reading(image, f"{best}.{label}", f"{best}.score")
-    return Reading(image, f"{results} | [0].{label}", f"{entries} | [0].score" if is_predicted else None)
+        return FieldPaths(image, f"{best}.{label}", f"{best}.score")
+    return FieldPaths(image, f"{results} | [0].{label}", f"{entries} | [0].score" if is_predicted else None)

@@ -18,7 +18,7 @@ class Item(NamedTuple):
     label: str | None  # None where `predict` answered unsure
     confidence: float | None
     sha256: str = ""
-    is_given: bool = False  # with --labels. It must come back as a person's, since a new --labels replaces the last
+    is_given: bool = False  # with --labels, so it is exported as checked
 
     @property
     def image_marks(self) -> dict[str, Any]:

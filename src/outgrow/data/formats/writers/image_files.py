@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from PIL import ExifTags
-
 from outgrow import progress
 from outgrow.data.formats import marks as mark
 from outgrow.data.formats.writers.export import Export
 from outgrow.data.formats.writers.file_names import DistinctNames, flat_stems, is_safe_path
 from outgrow.data.images.decoding import MAX_PIXELS, UnreadableImage, open_header
 from outgrow.data.images.pictures import Picture
+from outgrow.data.images.rotation import orientation_of
 from outgrow.data.tables.columns import is_file_name
 from outgrow.errors import InputError
 
@@ -69,7 +68,7 @@ def upright_sizes(export: Export) -> list[tuple[int, int]]:
     sizes = []
     for picture in progress.counted("Measuring the images", export.pictures()):
         with open_header(io.BytesIO(file_content(picture))) as image:
-            is_on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            is_on_its_side = orientation_of(image) in (5, 6, 7, 8)
             sizes.append((image.height, image.width) if is_on_its_side else image.size)
     return sizes
 
