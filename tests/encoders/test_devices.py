@@ -52,7 +52,7 @@ def test_on_mps_networks_share_one_lock_and_batch_norm_gets_contiguous_input(tin
 def test_every_command_that_runs_a_model_takes_a_device():
     commands = typer.main.get_command(app).commands
     without = [name for name, command in commands.items() if "device" not in [one.name for one in command.params]]
-    assert sorted(without) == ["evaluate", "thresholds"]
+    assert sorted(without) == ["evaluate", "labels", "thresholds"]
 
 
 def test_the_device_reaches_the_model(adapt, swatches, monkeypatch):

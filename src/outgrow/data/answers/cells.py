@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ BLANKS = ("", "n/a", "#n/a", "nan", "null", "undefined", "<na>", "na", "none")  
 NO_ANSWER = (*BLANKS, "-1", "-1.0")
 MAX_NESTING = 8
 _SAMPLED_CELLS = 200
+_FIGURES = re.compile(r"[\d\s.,%eE+\-\u2212']+")
 _SEQUENCES = (list, tuple, np.ndarray)
 
 
@@ -78,8 +80,12 @@ def _sampled_numbers(cells: pd.Series) -> pd.Series:
     filled = cells.dropna()
     if filled.dtype == "str":
         filled = filled[filled != ""]
-    step = len(filled) // _SAMPLED_CELLS + 1
-    numbers, bad = parse_numbers(filled[::step])
+    sample = filled[:: len(filled) // _SAMPLED_CELLS + 1]
+    if not any(
+        isinstance(cell, Number) or (isinstance(cell, str) and _FIGURES.fullmatch(cell)) for cell in sample.tolist()
+    ):
+        return pd.Series(dtype=float)  # many times faster than parsing, which tells in a table of many columns
+    numbers, bad = parse_numbers(sample)
     return numbers.dropna() if numbers.notna().sum() >= bad.sum() else numbers[:0]
 
 

@@ -19,6 +19,7 @@ from outgrow.data.answers.remedies import read_or_offer
 from outgrow.data.answers.scores import find_scale, to_fractions, to_probabilities, with_low_class_inverted
 from outgrow.data.answers.sources import AnswersLike, Table, as_table
 from outgrow.data.answers.suspicions import check_first_index, check_order, check_variety
+from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import first_rows_of
 from outgrow.errors import InputError
 
@@ -74,7 +75,7 @@ def _read_answers(table: Table, wanted: Wanted, classes: list[str] | None, mappi
     else:
         scores, label_only = gather_listed(layout, matched.images, matched.references, numbers, len(vocabulary), source)
         check_first_index(list(labels), len(distinct), vocabulary, source)
-    is_guess = not table.fields.names_the_answers and not table.is_python_data
+    is_guess = not (table.fields.names_the_answers or table.is_python_data or columns.is_from_query(table.rows))
     if is_guess and layout.in_class_order:
         check_order(scores[:, [numbers[label] for label in labels]], layout.fields, source)
 

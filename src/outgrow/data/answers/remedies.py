@@ -11,7 +11,7 @@ from outgrow.data.tables.field_options import field_options
 from outgrow.errors import InputError
 
 MOST_OFFERED = 8
-MOST_TRIED = 30
+MOST_TRIED = 40
 SAMPLED_ROWS = 500
 
 
@@ -23,24 +23,26 @@ def read_or_offer[T](table: Table, read: Callable[[Table], T]) -> T:
             raise
         sample = table.with_rows(table.rows.iloc[:: len(table.rows) // SAMPLED_ROWS + 1])
         # If none works, the file has a second fault, which is reported once this one is settled.
-        readings = list(islice(_working(sample, error, read), MOST_OFFERED)) or error.readings[:MOST_OFFERED]
+        tried = islice(_trials(sample, error, read), MOST_TRIED)
+        readings = list(islice(filter(None, tried), MOST_OFFERED)) or error.readings[:MOST_OFFERED]
         lines = [f"{error.seen} {'Say which is meant, with one of' if len(readings) > 1 else 'To read it so, give'}:"]
         lines += [f"  {field_options(table.fields.given | reading)}" for reading in readings]
         raise InputError("\n".join([*lines, f"Otherwise: {error.edit}"])) from None
 
 
-def _working(table: Table, error: Unclear, read: Callable[[Table], object]) -> Iterator[dict[str, str]]:
-    """A reading that leaves another field unclear is completed."""
-    for reading in error.readings[:MOST_TRIED]:
-        fields = replace(table.fields, **reading)
+def _trials(table: Table, error: Unclear, read: Callable[[Table], object]) -> Iterator[dict[str, str] | None]:
+    """Each reading if it works, and otherwise None. One that leaves another field unclear is then completed."""
+    incomplete = []
+    for reading in error.readings:
+        told = replace(table, fields=replace(table.fields, **reading))
         try:
-            told = replace(table, fields=fields)
-            told = told.with_rows(describe_table(table.rows, fields, table.source))
+            told = told.with_rows(describe_table(table.rows, told.fields, table.source))
             read(told)
-        except Unclear as further:
-            if len(fields.given) > len(table.fields.given):
-                yield from (reading | more for more in _working(told, further, read))
-        except InputError:
-            continue
+        except InputError as further:
+            if isinstance(further, Unclear) and len(told.fields.given) > len(table.fields.given):
+                incomplete.append((reading, told, further))
+            yield None
         else:
             yield reading
+    for reading, told, unclear in incomplete:
+        yield from (more and reading | more for more in _trials(told, unclear, read))

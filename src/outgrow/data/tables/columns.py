@@ -54,6 +54,10 @@ def is_from_outgrow(table: pd.DataFrame) -> bool:
     return {"image", "label"} <= set(table.columns) and not {"zero_shot_label", "unfamiliar"}.isdisjoint(table.columns)
 
 
+def is_from_query(table: pd.DataFrame) -> bool:
+    return list(table.columns) == ["image", "label", "score", "rank"]
+
+
 def is_file_name(cell: object) -> bool:
     return bool(_FILE_NAME.search(str(cell).strip()))
 
