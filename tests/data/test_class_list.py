@@ -26,6 +26,8 @@ def write(tmp_path):
         ("species\ncat\ndog\nred fox", "txt"),
         ("Survey of March\n\nSpecies\ncat\ndog\nred fox", "csv"),
         ("# model 3\n# in order\ncat\ndog\nred fox\n\n", "txt"),
+        ('"x"\n"cat"\n"dog"\n"red fox"', "csv"),
+        ("0\ncat\ndog\nred fox", "csv"),
         ("0 cat\n1 dog\n2 red fox", "txt"),
         ("My model\n2: red fox\n0: cat\n1: dog", "txt"),
         ('"id","name","note",\n"0","cat","a",\n"1","dog","b",\n"2","red fox","c",', "csv"),

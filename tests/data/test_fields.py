@@ -96,6 +96,51 @@ def test_a_score_goes_with_the_label_that_it_follows_or_is_named_after(read):
         np.testing.assert_allclose(answers.probabilities.max(1), 0.6)
 
 
+def one_hot(prefix, names):
+    return {
+        f"{prefix}{name}": [0.8 if said == c else 0.1 for said in SAID] for name, c in zip(names, CLASSES, strict=True)
+    }
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"preds": INDICES},
+        one_hot("pred_", CLASSES),
+        one_hot(".pred_", CLASSES),
+        one_hot("p", range(3)),
+        one_hot("class_", range(3)),
+    ],
+)
+def test_a_models_output_comes_before_the_label_beside_it(read, columns):
+    assert labels(read(table(label=TRUE, **columns), CLASSES)) == SAID
+
+
+def test_labels_that_do_not_follow_the_scores_beside_them_are_refused(read):
+    assert offered(read, table(prediction=TRUE, **one_hot("p_", CLASSES))) == [TRUE, SAID]
+    assert offered(read, table(label=TRUE, **one_hot("m_", CLASSES)))[-1] == TRUE
+    true, chances = ["cat"] * 6 + ["dog"] * 6, [0.1] * 5 + [0.9] * 7
+    assert offered(read, table(label=true, prediction=chances), CLASSES[:2]) == [["cat"] * 5 + ["dog"] * 7, true]
+
+
+def test_a_vendors_nested_reply_is_offered_the_paths_to_its_labels(read):
+    replies = [
+        {"tags": {"found": [{"text": said, "score": 0.9}]}, "about": {"uri": name}}
+        for name, said in zip(NAMES, SAID, strict=True)
+    ]
+    assert offered(read, {"version": "4", "responses": replies}) == [SAID]
+
+
+def test_tags_in_one_cell_do_not_become_a_class_for_each_combination(read):
+    with pytest.raises(InputError, match="several tags in one cell"):
+        read(table(label=[f"{true};{said}" for true, said in zip(TRUE, SAID, strict=True)]))
+
+
+@pytest.mark.parametrize("orient", ["split", "index", "columns", "records", "table"])
+def test_every_json_that_pandas_writes(read, orient):
+    assert labels(read(json.loads(table(label=SAID, score=0.9).to_json(orient=orient)))) == SAID
+
+
 def test_ranked_columns_are_not_taken_for_class_scores(read):
     ranked = table(index_0=INDICES, index_1=np.roll(INDICES, 1), prob_0=0.7, prob_1=0.2)
     assert offered(read, ranked, CLASSES) == [SAID]
@@ -172,6 +217,8 @@ def test_the_scale_can_be_overruled_but_must_fit(read):
         ("label", [0.1, 0.8], {}),
         ("score", [10, 80], {}),
         ("p_other", [0.9, 0.2], {}),
+        ("prob_0", [0.9, 0.2], {}),
+        ("p_not_mug", [0.9, 0.2], {}),
         ("logit", np.log([1 / 9, 4]), {}),
         ("y", np.log([1 / 9, 4]), {"scale": "logit", "score": "y"}),
         ("y", [0.1, 0.8], {"label": "y"}),

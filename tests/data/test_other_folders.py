@@ -25,7 +25,7 @@ def test_only_the_adapted_folders_rows_match(folder, own, other):
     assert matched([other, own], folder) == [own]
 
 
-@pytest.mark.parametrize(("folder", "other"), [("camA", "camB"), ("site9/DCIM", "site10/DCIM")])
+@pytest.mark.parametrize(("folder", "other"), [("camA", "camB"), ("site9/DCIM", "site10/DCIM"), ("camA", "camB/DCIM")])
 def test_a_file_about_another_folder_of_the_series_matches_nothing(folder, other):
     assert matched([f"{other}/1.jpg"], f"/data/{folder}") == []
 
@@ -48,7 +48,9 @@ def test_namesakes_in_two_unknown_folders_are_refused():
         matched(["north/1.jpg", "south/1.jpg"], "/data/photos")
 
 
-@pytest.mark.parametrize("where", [{"folder": ["camA", "camB"]}, {"full": ["camA/1.jpg", "camB/2.jpg"]}])
+@pytest.mark.parametrize(
+    "where", [{"folder": ["camA", "camB"]}, {"camera": ["camA", "camB"]}, {"full": ["camA/1.jpg", "camB/2.jpg"]}]
+)
 def test_a_folder_in_another_column_counts(where):
     table = pd.DataFrame({"image": ["1.jpg", "2.jpg"], "label": ["cat", "dog"], **where})
     assert read_answers(table, ["1.jpg", "2.jpg"], folder="/data/camA").names == ["1.jpg"]

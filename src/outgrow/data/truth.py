@@ -89,10 +89,11 @@ def true_label_table(truth: Table) -> Table:
     if image is None:
         return truth
     plain_labels = [name for name in columns.LABEL if name not in columns.PREDICTION]
-    true = columns.find(table.columns, (*columns.TRUE_LABEL, *plain_labels))
+    added = true_label_columns(table.loc[:, ~table.columns.duplicated()])
+    true = columns.find(table.columns, (*columns.TRUE_LABEL, *plain_labels)) or next(iter(added), None)
     if true is None:
         return truth
-    rivals = [name for name in true_label_columns(table.loc[:, ~table.columns.duplicated()]) if name != true]
+    rivals = [name for name in added if name != true]
     if rivals and columns.plain(true) not in columns.TRUE_LABEL:
         raise InputError(
             f"{truth.source}: {quote_first([true, *rivals])} could each hold the true labels. "

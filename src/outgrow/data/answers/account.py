@@ -1,5 +1,6 @@
 """What was read from a file of answers, so that a person can see a misreading before it costs anything."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from outgrow.errors import quote_first
@@ -28,6 +29,7 @@ class Reading:
     rows_without_image: int
     images_without_answer: int
     images_with_several: int  # labels or boxes
+    unused_classes: Sequence[str] = ()  # which are no image's best answer
 
     def __str__(self) -> str:
         counts = [f"{name!r} {count:,}" for name, count in self.counts.items()]
@@ -43,6 +45,8 @@ class Reading:
             f"Rows without an answer: {without_answer}.",
             f"Rows without an image: {self.rows_without_image:,}.",
         ]
+        if self.unused_classes:
+            lines.append(f"Classes that no image was given: {quote_first(self.unused_classes)}.")
         if self.images_without_answer:
             lines.append(f"Images without an answer: {self.images_without_answer:,}.")
         if self.images_with_several:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
+from outgrow.data.tables.records import could_be_score
 from outgrow.errors import InputError, quote_first
 
 BLANKS = ("", "n/a", "#n/a", "nan", "null", "undefined", "<na>", "na", "none")  # ways to write that a cell is empty
@@ -150,6 +151,8 @@ def _from_mapping(mapping: Mapping[Any, Any], classes: Sequence[str] | None, dep
     if score and not any(name.casefold() == score.casefold() for name in classes or []):
         others = [key for key in fields if key != score]
         raise UnclearRecord(f"a record has a score, but no label among {quote_first(fields)}", others, score)
+    if not all(map(could_be_score, fields.values())):
+        raise UnclearRecord(f"a record has neither a label nor a score by name among {quote_first(fields)}", [], None)
     return ((name, value) for name, value in fields.items() if value is not None)
 
 
@@ -172,6 +175,8 @@ def _with_score_list(labels: Any, scores: Any, classes: Sequence[str] | None, de
         return zip(labels, scores, strict=True)
     if not len(scores) or isinstance(scores[0], Mapping):
         return entries(scores, None, classes, depth + 1)
+    if classes and (len(scores), len(classes)) == (1, 2) and isinstance(scores[0], float) and 0 <= scores[0] <= 1:
+        scores = [1 - scores[0], scores[0]]  # the probability of the second class
     if classes is None or len(scores) != len(classes):
         remedy = "Give --classes with one class per score, in order. With --mapping, the file must name each score"
         raise ValueError(f"{len(scores)} scores have no names. {remedy}")

@@ -12,16 +12,22 @@ import pandas as pd
 from outgrow.data.answers.cells import has_fractions, is_numeric, parse_numbers, to_numbers
 from outgrow.data.answers.classes import by_name
 from outgrow.data.answers.fields import Unclear
+from outgrow.data.answers.rivals import says_true
 from outgrow.data.answers.scores import ROUNDING
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
 from outgrow.data.tables.field_options import as_key
 from outgrow.errors import quote_first
 
-_WORD = r"(p|pr|probs?|proba|probability|scores?|conf|confidence|logits?)"
-_AFFIXES = re.compile(rf"(?i){_WORD}[_ .:-]+(?P<name>.+)"), re.compile(rf"(?i)(?P<name>.+?)[_ .:-]+{_WORD}")
+_WORD = r"(p|pr|probs?|proba|probability|scores?|conf|confidence|logits?|\.?pred|prediction|class|species)"
+_AFFIXES = (
+    re.compile(rf"(?i){_WORD}\((?P<name>.+)\)"),
+    re.compile(rf"(?i){_WORD}([_ .:-]+|(?=\d+$))(?P<name>.+)"),
+    re.compile(rf"(?i)(?P<name>.+?)[_ .:-]+{_WORD}"),
+)
 _NOT_CLASSES = (*columns.SCORE, *columns.RANK, *columns.BOOKKEEPING, *columns.WEAK_IMAGE, *columns.TRUE_LABEL)
 _MEASURES = {*columns.SCORE, *columns.MEASURES} - {"p"}
+_ENOUGH_ROWS = 5  # for sums of 1 to be more than chance
 _MOST_EXTRA_COLUMNS = 6  # on either side of the classes
 
 
@@ -42,6 +48,7 @@ class Wide:
 def read_wide(table: pd.DataFrame, label: str | None, classes: Sequence[str] | None, source: str) -> Wide | None:
     """None if the table is not wide. `label` is the heading of its column of labels, if it has one."""
     parsed = {name: parse_numbers(table[name]) for name in table if name and is_numeric(table[name])}
+    parsed = {name: cells for name, cells in parsed.items() if not says_true(name) or has_fractions(table[name])}
     numbers = pd.DataFrame({name: values for name, (values, _) in parsed.items()})
     if label in numbers and _is_one_hot(numbers):  # one of the classes is called `tag` or the like
         label = None
@@ -65,6 +72,14 @@ def read_wide(table: pd.DataFrame, label: str | None, classes: Sequence[str] | N
     if len(names) < 2:
         return None
     if label and not _are_scores_of_labels(list(names.values()), labelled, classes, is_certain):
+        fractions = numbers[[name for name in names if has_fractions(numbers[name])]]
+        if len(table) >= _ENOUGH_ROWS and len(_adding_up(fractions, {})) == len(names):
+            raise Unclear(
+                f"{source}: {quote_first(names)} add up like scores for each class, but are not named after the "
+                f"labels under {label!r}.",
+                [_as_fields(names, numbers), {"label": label}],
+                "Head each column of scores with its class, or delete those columns.",
+            )
         return None
     if is_certain and not affix and not known:
         left_out = [name for name in _plausible(numbers, known) if name not in names]
@@ -82,8 +97,9 @@ def read_wide(table: pd.DataFrame, label: str | None, classes: Sequence[str] | N
     all_zero = scores.fillna(0).eq(0).all(axis=1)  # a failed call, which is no answer
     scores = scores.mask(all_zero, np.nan, axis=0)
     label_places = labels.map(by_name(labelled, list(scores.columns)))
-    if not is_certain:
-        texts = [name for name in table if name and name not in numbers]
+    # Beside sure columns, `label` may be the truth. A prediction that differs from them was made by another rule.
+    if not is_certain or columns.plain(label or "") in columns.PREDICTION:
+        texts = [name for name in table if name and name not in numbers and not says_true(name)]
         _check_guess(scores, label_places, texts, label, _as_fields(names, numbers), source)
     label_only = scores.isna().all(axis=1) & label_places.notna()
     is_own_label = label_places.to_numpy()[:, None] == range(len(names))
@@ -170,7 +186,9 @@ def _check_guess(
             "Head the column of labels 'label', or delete the columns that are not class scores.",
         )
     best = pd.Series(scores.fillna(-np.inf).to_numpy().argmax(1), scores.index)
-    differs = (best != places)[places.notna() & scores.notna().any(axis=1)]
+    is_highest = scores.eq(scores.max(axis=1), axis=0).to_numpy()
+    differs = pd.Series(~is_highest[range(len(scores)), places.fillna(0).astype(int)], scores.index)
+    differs = differs[places.notna() & scores.notna().any(axis=1)]
     if differs.any():
         row = differs.idxmax()
         raise Unclear(

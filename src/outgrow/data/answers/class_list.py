@@ -16,9 +16,11 @@ Lines = str | os.PathLike[str] | Iterable[Any]
 type Rows = list[tuple[int, str]]  # each line that is not empty, after its number
 
 _HEADINGS = {"class", "classes", "classname", "classnames", "labels", "species", "categories", "names", "commonname"}
+_HEADINGS_OR_CLASSES = {"label", "name", "category", "breed", "type", "kind", "variety", "taxon", "scientificname"}
 _TABLE_HEADINGS = _HEADINGS | set(columns.LABEL)
 _INDEX_HEADINGS = {"id", "index", "idx", "classid", "labelid", "number", "no", ""}
 _LIST_KEYS = ("id2label", "names", "classes", "labels", "label_names", "class_names", "categories")
+_AS_IN_CODE = r"""(["']).+\1,?"""
 _INDEX_FIRST = re.compile(r"(?P<index>\d{1,9})(?P<mark>\s*[,;:=\t]\s*|[.)]\s+|\s+)(?P<name>.+)")
 _INDEX_LAST = re.compile(r"(?P<name>.+?)(?P<mark>\s*[,;:=\t]\s*)(?P<index>\d{1,9})")
 
@@ -42,6 +44,8 @@ def read_classes(classes: Lines) -> list[str]:
         rows = numbered_lines(content, source)
     if isinstance(content, str):
         rows = _under_heading(rows, is_table, source)
+        if not is_table and all(re.fullmatch(_AS_IN_CODE, text) for _, text in rows):
+            rows = [(row, text.rstrip(",")[1:-1]) for row, text in rows]
         if numbered := _with_indices(rows):
             indices, rows = (
                 list(numbered),
@@ -107,6 +111,13 @@ def _under_heading(rows: Rows, is_table: bool, source: str) -> Rows:
         rows = [(row, text) for row, text in rows if not re.match(r"#+\s", text)]
     if len(rows) < 2:
         return rows
+    # R heads a column without a name `x`, and pandas heads it `0`.
+    if (
+        is_table
+        and rows[0][1] in ('"x"', "0")
+        and all(len(text.strip('"')) > 1 and not text.isdecimal() for _, text in rows[1:])
+    ):
+        return rows[1:]
     gaps = [place for place in range(1, len(rows)) if rows[place][0] > rows[place - 1][0] + 1]
     for place in (0, *gaps[:1]):
         if place < 4 and _is_heading(rows[place][1], is_table):
@@ -120,8 +131,9 @@ def _under_heading(rows: Rows, is_table: bool, source: str) -> Rows:
             return rows[start:]
     marks = r"(?i)^#|:$|\b(classes|labels|species|categories)\b"
     is_marked = re.search(marks, first) and not any(re.search(marks, text) for text in others)
+    is_phrase = len(others) > 2 and re.fullmatch(r"[A-Z]\w* .+", first) and all(map(str.islower, others))
     stands_apart = len(gaps) == 1 and gaps[0] <= 2 and len(rows) > gaps[0] + 2
-    if is_marked or stands_apart or columns.plain(first) in ("label", "name", "category"):
+    if is_marked or is_phrase or stands_apart or columns.plain(first) in _HEADINGS_OR_CLASSES:
         raise InputError(
             f"{source}, row {row}: {first!r} looks like a title or a heading, which would shift every index. Delete "
             f"that line. If it is a class, start each line with its index, as in '0: {first}'."

@@ -144,3 +144,19 @@ def paths_in(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, 
         yield from paths_in(value[0], f"{path}[]", depth + 1)
     else:
         yield path, value
+
+
+def nested_readings(table: pd.DataFrame) -> list[dict[str, str]]:
+    """The fields of each text inside the cells that could be a label, with the score beside it if there is one."""
+    records = table.loc[:, ~table.columns.duplicated()].head(20).map(as_json).to_dict("records")
+    inner = {path: value for record in records for path, value in paths_in(record) if value and "." in path}
+    scores = {
+        path.rpartition(".")[0]: path
+        for path, value in reversed(inner.items())
+        if columns.plain(path.rpartition(".")[2]) in (*columns.SCORE, "value") and not isinstance(value, str)
+    }
+    texts = [path for path, value in inner.items() if isinstance(value[0] if isinstance(value, list) else value, str)]
+    scored = [
+        {"label": path, "score": scores[parent]} for path in texts if (parent := path.rpartition(".")[0]) in scores
+    ]
+    return scored or [{"label": path} for path in texts]

@@ -3,16 +3,15 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
-from outgrow.data.answers.cells import has_fractions, is_nested, is_numeric, to_numbers
+from outgrow.data.answers.cells import has_fractions, is_nested, is_numeric
 from outgrow.data.answers.class_columns import Wide, read_wide
-from outgrow.data.answers.classes import by_name
+from outgrow.data.answers.described import nested_readings
 from outgrow.data.answers.fields import Fields, Unclear
 from outgrow.data.answers.listed import Listed, read_listed
-from outgrow.data.answers.rivals import label_columns, rival_labels, score_column
-from outgrow.data.answers.scores import find_scale, to_fractions
+from outgrow.data.answers.rivals import label_columns, rival_labels, says_true, score_column
+from outgrow.data.answers.two_classes import class_in_heading, read_one_probability
 from outgrow.data.tables import columns
 from outgrow.errors import InputError, quote_first
 
@@ -33,22 +32,24 @@ def read_layout(table: pd.DataFrame, fields: Fields, classes: Sequence[str] | No
         if len(labels) > 1 and wide.label_only.any():
             raise rival_labels(table, labels, source)
         return wide
-    if fields.score and fields.label is None and _has_named_scores(table[fields.score]):
+    score_is_whole_answer = fields.score and fields.label is None and _has_named_scores(table[fields.score])
+    if score_is_whole_answer:
         labels, label = [], None
     if len(labels) > 1:
         raise rival_labels(table, labels, source)
 
     if label and fields.score is None and has_fractions(table[label]):  # `--field label=` names a probability
-        return _one_probability(table[label], classes, fields.scale, source)
+        return read_one_probability(table[label], classes, fields.scale, source)
     score = score_column(table, label, source) if fields.score is None else fields.score or None
-    others = [name for name in table if name not in (score, "")]
+    others = [name for name in table if name not in (score, "") and not says_true(name)]
     if label is None and fields.label is None and not fields.score and len(others) == 1:
-        if not has_fractions(table[others[0]]):
+        is_yes_or_no = classes and len(classes) == 2 and class_in_heading(others[0], classes) is not None
+        if not (has_fractions(table[others[0]]) or (is_yes_or_no and is_numeric(table[others[0]]))):
             label = others[0]
         elif score is None:
             score = others[0]
     if label is None and score and is_numeric(table[score]) and (fields.score or set(others) <= {score}):
-        return _one_probability(table[score], classes, fields.scale, source)
+        return read_one_probability(table[score], classes, fields.scale, source)
     if label is None and (score is None or not any(map(is_nested, table[score].head(100)))):
         raise _no_labels(table, source)
     return read_listed(table, [(label, score)], classes, source)
@@ -59,33 +60,14 @@ def _has_named_scores(cells: pd.Series) -> bool:
 
 
 def _no_labels(table: pd.DataFrame, source: str) -> Unclear:
+    """A column in which no text repeats is one of names or times."""
+    plain = [name for name in table if name and not any(map(is_nested, table[name].head(100)))]
+    plain = [name for name in plain if has_fractions(table[name]) or len(table) < 20 or table[name].duplicated().any()]
     return Unclear(
         f"{source} has no column of labels. Beside the images it has {quote_first(table.columns, 8) or 'nothing'}.",
-        [{"score" if has_fractions(table[name]) else "label": name} for name in table if name],
+        nested_readings(table) or [{"score" if has_fractions(table[name]) else "label": name} for name in plain],
         "Head the column of labels 'label', or give one column of scores per class.",
     )
-
-
-def _one_probability(cells: pd.Series, classes: Sequence[str] | None, scale: str | None, source: str) -> Wide:
-    """It is that of the class that its heading names, or else of the second class."""
-    heading = str(cells.name)
-    if classes is None or len(classes) != 2:
-        raise InputError(
-            f"{source} has one number for each image, under {heading!r}, and no labels. If it is a probability, give "
-            "--classes with two classes: first the one that 0 means, then the one that 1 means."
-        )
-    words = columns.words(heading)
-    parts = [" ".join(part) for place in range(len(words)) for part in (words[place:], words[: place + 1])]
-    named = by_name(sorted(parts, key=len, reverse=True), classes)
-    high = next(iter(named.values()), 1)
-
-    numbers = to_numbers(cells, source).to_numpy()[:, None]
-    answered = ~np.isnan(numbers[:, 0])
-    scale = find_scale(numbers[answered], heading, cells.index[answered], source, scale, of_two_classes=True)
-    chance = to_fractions(numbers, scale)[:, 0]
-    scores = pd.DataFrame({classes[1 - high]: 1 - chance, classes[high]: chance}, cells.index)
-    found = f"the probability of {classes[high]!r} in {heading!r}"
-    return Wide(scores, pd.Series(False, cells.index), {"score": heading}, found, converted_from=scale)
 
 
 def _numbered_pairs(table: pd.DataFrame, source: str) -> list[tuple[str | None, str | None]]:

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
 from outgrow.data.answers import cells
-from outgrow.data.answers.described import paths_in
+from outgrow.data.answers.described import nested_readings, paths_in
 from outgrow.data.answers.fields import Unclear
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
@@ -45,6 +44,9 @@ def read_listed(
         )
 
     label, score = pairs[0]
+    has_list_of_scores = score and any(map(cells.is_nested, table[score].head(100)))
+    if has_list_of_scores and label and not any(map(cells.is_nested, table[label].head(100))):
+        label = None  # the scores decide
     written = pd.Series(entries["score"].to_numpy(), entries["row"], name=score or "score")
     failed = entries["label"].str.lower().isin(cells.NO_ANSWER).to_numpy()  # such a row's score may be any word
     scores = cells.to_numbers(written.mask(failed & cells.parse_numbers(written)[1].to_numpy()), source)
@@ -76,19 +78,19 @@ def _entries(
         try:
             found += [(row, *entry, rank + n) for n, entry in enumerate(cells.entries(labels, scores, classes))]
         except cells.UnclearRecord as error:
-            raise _unclear_record(error, row, label or score or "", labels if label else scores, source) from error
+            raise _unclear_record(error, row, label or score or "", table, source) from error
         except ValueError as error:
             raise InputError(f"{source}, row {row}: {error}.") from error
     return pd.DataFrame(found, columns=names, dtype=object)
 
 
-def _unclear_record(error: cells.UnclearRecord, row: int, heading: str, cell: Any, source: str) -> Unclear:
+def _unclear_record(error: cells.UnclearRecord, row: int, heading: str, table: pd.DataFrame, source: str) -> Unclear:
     """The options that would take each of the record's possible labels, with its score."""
-    paths = dict(paths_in(cells.as_json(cell), as_key(heading)))
+    paths = dict(paths_in(cells.as_json(table[heading][row]), as_key(heading)))
 
     def path_of(key: str) -> str:
         return next((path for path in paths if path.endswith(f".{as_key(key)}")), as_key(key))
 
     score = {"score": path_of(error.score)} if error.score else {}
-    readings = [{"label": path_of(key)} | score for key in error.labels]
+    readings = [{"label": path_of(key)} | score for key in error.labels] or nested_readings(table.loc[row:])
     return Unclear(f"{source}, row {row}: {error}.", readings, "Name the label's field 'prediction'.")

@@ -104,8 +104,9 @@ def split_references(table: Table, wanted: Wanted) -> tuple[str | None, pd.Serie
         if table.fields.image and not table.tool_fields:  # a described file may be Label Studio's
             references = references.map(image_name)
         others = rows.iloc[:, np.arange(rows.shape[1]) != place]
-        if table.fields.image is None and (folders := columns.find(others.columns, columns.FOLDER)):
-            parents = others.iloc[:, list(others.columns).index(folders)].map(cell_text)
+        folders = [heading for heading in others if columns.plain(heading) in (*columns.FOLDER, *columns.CAMERA)]
+        for heading in folders if table.fields.image is None else []:
+            parents = others.iloc[:, list(others.columns).index(heading)].map(cell_text)
             references = with_folders(references, parents, wanted.folder)
         return name, references, others
     if not wanted.ordered or wanted.names is None:

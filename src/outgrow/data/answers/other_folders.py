@@ -17,9 +17,12 @@ def own_prefixes(examples: Mapping[Parts, str], folder: object, folder_parts: Pa
 
     `examples` has the name of one image for each such prefix.
     """
-    shared = {prefix: _shared_end(prefix, folder_parts) for prefix in examples}
-    most = max(shared.values(), default=0)
-    closest = [prefix for prefix in examples if shared[prefix] == most]
+    name = "".join(folder_parts[-1:]).casefold()
+    closeness = {prefix: (_shared_end(prefix, folder_parts), name in map(str.casefold, prefix)) for prefix in examples}
+    most, names_it = max(closeness.values(), default=(0, False))
+    closest = [prefix for prefix in examples if closeness[prefix] == (most, names_it)]
+    if not names_it:  # as `camB/DCIM/`, if the images were taken out of `camA/DCIM/`
+        closest = [prefix for prefix in closest if not any(are_of_one_series(part, name) for part in prefix[-3:-1])]
     return {prefix for prefix in closest if not _is_elsewhere(prefix, most, examples[prefix], folder, folder_parts)}
 
 
@@ -39,9 +42,10 @@ def _is_elsewhere(prefix: Parts, shared: int, name: str, folder: object, folder_
                 return not filecmp.cmp(neighbour / name, folder / name, shallow=False)
         except OSError, ValueError:
             pass  # a path that this machine cannot look at says nothing
-    return _are_of_one_series(prefix[-shared - 1].casefold(), folder_parts[-shared - 1].casefold())
+    return are_of_one_series(prefix[-shared - 1], folder_parts[-shared - 1])
 
 
-def _are_of_one_series(first: str, second: str) -> bool:
-    """As `camA` and `camB` are, or `site_9` and `site_10`."""
+def are_of_one_series(first: str, second: str) -> bool:
+    """As `camA` and `camB` are, or `site_9` and `site_10`. `image` and `images` are not."""
+    first, second = first.casefold(), second.casefold()
     return re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", second) or (len(first) > 2 and first[:-1] == second[:-1])

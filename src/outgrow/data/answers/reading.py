@@ -16,9 +16,10 @@ from outgrow.data.answers.listed import Listed
 from outgrow.data.answers.mapping import LabelMap, map_scores
 from outgrow.data.answers.matching import Matched, Wanted, match_rows
 from outgrow.data.answers.remedies import read_or_offer
-from outgrow.data.answers.scores import find_scale, to_fractions, to_probabilities, with_low_class_inverted
+from outgrow.data.answers.scores import find_scale, to_fractions, to_probabilities
 from outgrow.data.answers.sources import AnswersLike, Table, as_table
 from outgrow.data.answers.suspicions import check_first_index, check_order, check_variety
+from outgrow.data.answers.two_classes import as_chosen_labels_scores
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import first_rows_of
 from outgrow.errors import InputError
@@ -84,7 +85,8 @@ def _read_answers(table: Table, wanted: Wanted, classes: list[str] | None, mappi
         scored, rows = scores[~label_only], distinct.index[~label_only]
         scale = find_scale(scored, layout.score_heading, rows, source, table.fields.scale)
         scores[~label_only] = to_fractions(scored, scale)
-        if not table.tool_fields and (inverted := with_low_class_inverted(scores)) is not None:
+        in_doubt = layout.fields if table.fields.label is None else {}
+        if not table.tool_fields and (inverted := as_chosen_labels_scores(scores, in_doubt, source)) is not None:
             scores = inverted
             matched = replace(matched, layout=replace(layout, found=f"{layout.found}, as the probability of one class"))
     several = matched.several | set(distinct[(scores > 0.5).sum(1) > 1])
@@ -107,8 +109,9 @@ def _read_answers(table: Table, wanted: Wanted, classes: list[str] | None, mappi
     found = by_blocks(probabilities, np.flatnonzero(kept))
     best = np.array(vocabulary, object)[found.argmax(1)]
     reading = _reading(table, wanted, replace(matched, several=several), best, scale)
+    reading = replace(reading, unused_classes=[name for name in vocabulary if name not in reading.counts])
     if is_guess and not mapping:
-        check_variety(reading.counts, layout.fields, layout.found, source)
+        check_variety(reading, layout.fields, layout.found)
     return Answers(list(vocabulary), list(distinct[kept]), found, matched.unmatched, reading)
 
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from outgrow.data.answers.other_folders import Parts, own_prefixes
+from outgrow.data.answers.other_folders import Parts, are_of_one_series, own_prefixes
 from outgrow.data.tables.columns import is_file_name
 from outgrow.errors import InputError, quote_first
 
@@ -60,8 +60,9 @@ def with_folders(names: pd.Series, parents: pd.Series, folder: object) -> pd.Ser
     if any(map(is_file_name, distinct)) or any(len(_parts(name)) > 1 for name in names.head(100)):
         return names
     paths = (parents + "/" + names).where((parents != "") & (names != ""), names)
-    names_this_folder = _folder_parts(folder)[-1:] in {_parts(parent)[-1:] for parent in distinct}
-    return paths if names_this_folder or paths.nunique() > names.nunique() else names
+    own = "".join(_folder_parts(folder)[-1:])
+    is_among_its_like = own and any(are_of_one_series(own, "".join(_parts(parent)[-1:])) for parent in distinct)
+    return paths if is_among_its_like or paths.nunique() > names.nunique() else names
 
 
 def _folder_parts(folder: object) -> Parts:

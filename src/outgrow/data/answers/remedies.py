@@ -14,6 +14,8 @@ MOST_OFFERED = 8
 MOST_TRIED = 40
 SAMPLED_ROWS = 500
 
+type Trial = tuple[dict[str, str], InputError | None]
+
 
 def read_or_offer[T](table: Table, read: Callable[[Table], T]) -> T:
     try:
@@ -22,16 +24,17 @@ def read_or_offer[T](table: Table, read: Callable[[Table], T]) -> T:
         if not table.takes_options or not error.readings:
             raise
         sample = table.with_rows(table.rows.iloc[:: len(table.rows) // SAMPLED_ROWS + 1])
-        # If none works, the file has a second fault, which is reported once this one is settled.
-        tried = islice(_trials(sample, error, read), MOST_TRIED)
-        readings = list(islice(filter(None, tried), MOST_OFFERED)) or error.readings[:MOST_OFFERED]
+        trials = list(islice(_trials(sample, error, read), MOST_TRIED))
+        readings = [reading for reading, fault in trials if fault is None][:MOST_OFFERED]
+        faults = [] if readings else [f"With the first, this remains: {trials[0][1]}"]  # the file has a second fault
+        readings = readings or error.readings[:MOST_OFFERED]
         lines = [f"{error.seen} {'Say which is meant, with one of' if len(readings) > 1 else 'To read it so, give'}:"]
         lines += [f"  {field_options(table.fields.given | reading)}" for reading in readings]
-        raise InputError("\n".join([*lines, f"Otherwise: {error.edit}"])) from None
+        raise InputError("\n".join([*lines, *faults, f"Otherwise: {error.edit}"])) from None
 
 
-def _trials(table: Table, error: Unclear, read: Callable[[Table], object]) -> Iterator[dict[str, str] | None]:
-    """Each reading if it works, and otherwise None. One that leaves another field unclear is then completed."""
+def _trials(table: Table, error: Unclear, read: Callable[[Table], object]) -> Iterator[Trial]:
+    """Each reading, and why it fails if it does. One that leaves another field unclear is then completed."""
     incomplete = []
     for reading in error.readings:
         told = replace(table, fields=replace(table.fields, **reading))
@@ -41,8 +44,8 @@ def _trials(table: Table, error: Unclear, read: Callable[[Table], object]) -> It
         except InputError as further:
             if isinstance(further, Unclear) and len(told.fields.given) > len(table.fields.given):
                 incomplete.append((reading, told, further))
-            yield None
+            yield reading, further
         else:
-            yield reading
+            yield reading, None
     for reading, told, unclear in incomplete:
-        yield from (more and reading | more for more in _trials(told, unclear, read))
+        yield from ((reading | more, fault) for more, fault in _trials(told, unclear, read))

@@ -17,7 +17,7 @@ _SAMPLED_ROWS = 1000
 _LABEL_WORDS = {"label", "class", "category", "species", "prediction", "pred", "predicted", "answer"}
 _SCORE_WORDS = {"score", "confidence", "conf", "probability", "prob"}
 _TRUTH_WORDS = {"true", "truth", "gt", "actual", "target", "human", "manual", "correct", "corrected", "expected"}
-_INDEX_WORDS = {"id", "index", "idx", "code", "number"}
+_INDEX_WORDS = {"id", "ids", "index", "idx", "code", "number"}
 
 
 def label_columns(table: pd.DataFrame) -> list[str]:
@@ -36,7 +36,7 @@ def label_columns(table: pd.DataFrame) -> list[str]:
     lists = [name for name in filled if any(map(_holds_scores, sample[name].head(100)))]
     found = lists or predictions or [name for name in filled if not _is_free_text(name, cells[name])] or filled[:1]
     if found and not lists and not predictions:  # a column of the same classes is a rival under any heading
-        others = [name for name in usable if name not in found]
+        others = [name for name in usable if name not in found and not _says_score(name)]
         found += [name for name in others if _has_classes_of(cells[name], cells[found[0]]) or _has_label(sample[name])]
 
     kept: list[str] = []
@@ -48,7 +48,7 @@ def label_columns(table: pd.DataFrame) -> list[str]:
 
 def true_label_columns(table: pd.DataFrame) -> list[str]:
     """The filled columns that a person seems to have added to correct another."""
-    headed = [name for name in table if _says_label(name) and _is_truth(name)]
+    headed = [name for name in table if says_true(name) or (_says_label(name) and _is_truth(name))]
     return [name for name in headed if _texts(table[name]).any()]
 
 
@@ -68,6 +68,9 @@ def score_column(table: pd.DataFrame, label: str | None, source: str) -> str | N
     headed = [name for name in table if name != label and columns.plain(name) in columns.SCORE]
     lists = [name for name in headed if any(map(is_nested, table[name].head(100)))]
     found = lists or own or [name for name in headed if _texts(table[name].head(_SAMPLED_ROWS)).any()] or headed
+    if not found and label:  # such as `cv_confidence`, `p_dog`, or a `prediction` that is a fraction
+        loose = [name for name in table if _may_say_score(name) and has_fractions(table[name])]
+        found = loose if len(loose) == 1 else []
     if all(table[name].equals(table[found[0]]) for name in found):
         return next(iter(found), None)
     after_label = list(table.columns[table.columns.get_loc(label) + 1 :]) if label else []
@@ -92,17 +95,31 @@ def _examples(cells: pd.Series) -> str:
 
 
 def _says_label(name: str) -> bool:
-    words = [word for word in columns.words(name) if word not in (*_INDEX_WORDS, "name")]
-    return columns.plain(name) in columns.LABEL or (bool(words) and words[-1] in _LABEL_WORDS)
+    words = [word for word in columns.words(name) if word not in (*_INDEX_WORDS, "name", "names")]
+    return columns.plain(name) in (*columns.LABEL, "commonname", "scientificname") or (
+        bool(words) and words[-1] in _LABEL_WORDS
+    )
 
 
 def _says_score(name: str) -> bool:
     return columns.plain(name) in columns.SCORE or bool(_SCORE_WORDS & set(columns.words(name)))
 
 
+def _may_say_score(name: str) -> bool:
+    """A score may also be one of blur or of a box, so `score` counts only with a word for the prediction."""
+    words = set(columns.words(name))
+    says_so = words & {"confidence", "conf", "probability", "prob", "proba", "p"} or words == {"y", "score"}
+    return columns.plain(name) in columns.PREDICTION or bool(says_so and not words & {"detection", "box", "value"})
+
+
 def _owner(name: str) -> set[str]:
     """`vendor_score` belongs to `vendor_label`."""
     return set(columns.words(name)) - _SCORE_WORDS
+
+
+def says_true(name: str) -> bool:
+    """For a column that is never the answers, even if it is the only one. Submissions call theirs `target`."""
+    return not {"true", "truth", "gt", "actual"}.isdisjoint(columns.words(name))
 
 
 def _is_truth(name: str) -> bool:
@@ -127,9 +144,14 @@ def _is_free_text(name: str, cells: pd.Series) -> bool:
 
 
 def _has_classes_of(cells: pd.Series, labels: pd.Series) -> bool:
-    """Small numbers are alike in any two columns, so only names count."""
+    """Small numbers are alike in any two columns, so those count only if they agree far more often than by chance."""
     filled = cells[cells != ""]
-    return len(filled) > 0 and not is_numeric(filled) and filled.isin(labels).mean() >= 0.5
+    if filled.empty or not is_numeric(filled):
+        return len(filled) > 0 and filled.isin(labels).mean() >= 0.5
+    if columns.plain(str(cells.name)) in ("index", "idx"):
+        return filled.nunique() < len(filled) / 2  # it does not count the rows
+    by_chance = (cells.value_counts(normalize=True) * labels.value_counts(normalize=True)).sum()
+    return len(filled) >= 10 and (cells == labels).mean() - by_chance > (1 - by_chance) / 3
 
 
 def _adds_nothing(name: str, other: str, cells: dict[str, pd.Series]) -> bool:

@@ -91,17 +91,3 @@ def _as_one_choice(values: np.ndarray) -> np.ndarray:
         slopes = odds / (1 + factor * odds)
         factor += (1 - (factor * slopes).sum(1, keepdims=True)) / (slopes / (1 + factor * odds)).sum(1, keepdims=True)
     return factor * odds / (1 + factor * odds)
-
-
-def with_low_class_inverted(scores: np.ndarray) -> np.ndarray | None:
-    """For two classes, where the score beside either label is the probability of one of them. None otherwise.
-
-    That shows in one label's scores all being under a half, which a model's choice between two never has.
-    """
-    given = ~np.isnan(scores)
-    if scores.shape[1] != 2 or given.all(1).any() or given.sum(0).min() < 5:
-        return None
-    low = int(np.nanmax(scores, 0).argmin())
-    if np.nanmax(scores[:, low]) > 0.5 or np.nanmin(scores[:, 1 - low]) < 0.5:
-        return None
-    return np.where(np.arange(2) == low, 1 - scores, scores)

@@ -42,9 +42,10 @@ class _Part(NamedTuple):
 def read(document: Document, by_person: bool) -> Findings | None:
     files = document.files if document.is_folder else {document.name: document}
     metadata = {name: file for name, file in files.items() if file.name in _METADATA}
-    if parts := [part for name, file in metadata.items() if (part := _read_metadata(file, name, by_person))]:
+    alone = not document.is_folder
+    if parts := [part for name, file in metadata.items() if (part := _read_metadata(file, name, by_person, alone))]:
         # A table that only has this name may hold each image's best few labels, which is a layout of its own.
-        if not document.is_folder and len(set(parts[0].images)) < len(parts[0].images):
+        if alone and len(set(parts[0].images)) < len(parts[0].images):
             return None
         return _findings(parts, "Hugging Face imagefolder", Collector(document, by_person))
 
@@ -56,13 +57,15 @@ def read(document: Document, by_person: bool) -> Findings | None:
     return _findings(parts, "Hugging Face dataset", Collector(document, by_person))
 
 
-def _read_metadata(file: Document, name: str, by_person: bool) -> _Part | None:
+def _read_metadata(file: Document, name: str, by_person: bool, alone: bool) -> _Part | None:
     table = file.read_table()
     if "file_name" not in table.columns or not table.columns.is_unique:
         return None
     chosen = _choose(file, "file_name", list(table.columns), (), by_person)
     if chosen is None:
         return None
+    if alone and not by_person and set(table.columns) - {"file_name", chosen.label, chosen.score, *mark.ALL}:
+        return None  # any other column may be a rival, as in any table
     table = table.filter(["file_name", chosen.label, chosen.score, *mark.ALL]).astype(object)
     cells = table.where(table.notna(), None).to_dict("list")
     folder = name.removesuffix(file.path.name)

@@ -10,10 +10,11 @@ IMAGE = (
     *("imagefilename", "img", "imgpath", "images", "files", "photo", "picture", "imageurl", "url", "uri", "imageid"),
 )
 FOLDER = ("folder", "subfolder", "directory", "dir", "foldername", "relativepath", "path")
+CAMERA = ("camera", "cam", "cameraid", "station", "stationid", "site", "deployment", "deploymentid", "location")
 WEAK_IMAGE = ("id", "name", "key", "")  # these could also hold row numbers or class names
 PREDICTION = (
     *("prediction", "predictedlabel", "predictedclass", "predictedcategory", "predlabel", "predclass", "predicted"),
-    *("pred", "ypred", "predidx", "predindex"),
+    *("pred", "preds", "ypred", "ypreds", "yhat", "argmax", "predid", "predidx", "predindex", "predictedindex"),
 )
 LABEL = (
     *PREDICTION,
@@ -28,7 +29,7 @@ SCORE = (
     *("confidencescore", "maxprob", "maxscore", "topscore", "top1score", "predscore", "predictionscore"),
 )
 RANK = ("rank", "k", "position")
-MEASURES = ("size", "time", "timestamp", "latency", "entropy", "margin", "unfamiliar")
+MEASURES = ("size", "time", "timestamp", "latency", "duration", "loss", "entropy", "margin", "unfamiliar")
 BOOKKEEPING = ("index", "idx", "row", "unnamed0", "width", "height", "bytes", *MEASURES)
 
 IMAGE_ENDING = r"\.(?:jpe?g|jfif|png|webp|tiff?|bmp|gif|hei[cf]|avif)"

@@ -1,5 +1,6 @@
 """A table from JSON, or from a DataFrame."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -22,8 +23,13 @@ def from_json(document: Any) -> pd.DataFrame:
     """A list of records, alone or under one key; a mapping of columns; or a mapping from image to answer."""
     if isinstance(document, Mapping):
         lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
-        tables = [rows for rows in lists.values() if isinstance(rows[0], Mapping) and _names_an_image(rows[0])]
-        if len(tables) == 1:
+        tables = [rows for rows in lists.values() if isinstance(rows[0], Mapping) and _is_about_an_image(rows[0])]
+        first = next(iter(document.values()), None)
+        if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"}:  # pandas' "split"
+            return from_frame(pd.DataFrame(document["data"], document.get("index"), document["columns"]))
+        if isinstance(first, Mapping) and first and all(map(columns.is_file_name, first)):  # a column under each key
+            return from_frame(pd.DataFrame(dict(document)))
+        if len(tables) == 1 and not any(map(columns.is_file_name, lists)):
             document = tables[0]
         elif _names_an_image(key for key, value in document.items() if isinstance(value, list | Mapping)):
             return from_frame(pd.DataFrame(dict(document)).reset_index(drop=True))
@@ -38,13 +44,21 @@ def from_json(document: Any) -> pd.DataFrame:
 
 def _keyed_record(image: Any, answer: Any) -> dict[str, Any]:
     """An answer with fields of its own gets a column for each. Scores by name stay together."""
-    if isinstance(answer, Mapping) and not all(map(_could_be_score, answer.values())):
+    if isinstance(answer, Mapping) and not all(map(could_be_score, answer.values())):
+        if not columns.is_file_name(image) and any(map(columns.is_file_name, answer.values())):
+            return dict(answer)  # the key is only a row's number
         return {key: value for key, value in answer.items() if not _names_an_image([key])} | {"image": image}
     return {"image": image, "label": answer}
 
 
-def _could_be_score(value: Any) -> bool:
-    return not isinstance(value, list | Mapping) and not (isinstance(value, str) and value.strip("0123456789.,%- "))
+def could_be_score(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(re.fullmatch(r"(?i)[\d.,%\s+-]*(e[+-]?\d+)?|n/?a|nan", value))
+    return not isinstance(value, list | Mapping)
+
+
+def _is_about_an_image(record: Mapping[Any, Any]) -> bool:
+    return _names_an_image(record) or bool(re.search(rf"(?i){columns.IMAGE_ENDING}['\"]", str(record)))
 
 
 def _names_an_image(keys: Iterable[Any]) -> bool:
