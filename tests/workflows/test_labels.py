@@ -1,6 +1,7 @@
 """`labels` writes a run for other tools, loses nothing in doing so, and takes back only a person's work."""
 
 import json
+import os
 import shutil
 from xml.etree import ElementTree
 
@@ -44,7 +45,7 @@ def test_an_export_holds_the_labels_and_none_comes_back_as_a_persons(run, swatch
     before = content(swatches / "images")
     assert outgrow.export_labels(run, format, swatches / name).images == 60
     assert exported(swatches / name) == labels_of(run)
-    with pytest.raises(outgrow.InputError, match="has only 60 labels that no person"):
+    with pytest.raises(outgrow.InputError, match="has 60 labels that no person"):
         labels_from(swatches / name, swatches / "images")
     assert content(swatches / "images") == before
 
@@ -110,6 +111,37 @@ def test_a_second_round_keeps_the_labels_of_the_first(adapt, run, swatches):
     file.write_text(file.read_text().replace('name="checked">false', 'name="checked">true', 1))
     for labels in (file, file, None):
         assert adapt(out=run, precision="fp32", labels=labels).taught.sum() == 2
+
+
+def test_an_exports_label_gives_way_only_to_a_newer_one(adapt, run, swatches):
+    for seconds, (name, label) in enumerate({"old": "green", "new": "blue"}.items(), 1):
+        outgrow.export_labels(run, "folders", swatches / name)
+        next((swatches / name).glob("*/0.png")).rename(swatches / name / label / "0.png")
+        for path in [swatches / name, *(swatches / name).rglob("*")]:
+            os.utime(path, (seconds, seconds), follow_symlinks=False)
+    (swatches / "mine.csv").write_text("image,label\nred/3.png,red\nred/0.png,red")
+    os.utime(swatches / "mine.csv", (0, 0))
+    for labels in ("mine.csv", "new", "old", "mine.csv"):
+        last = adapt(out=run, precision="fp32", labels=swatches / labels)
+    assert dict(last.given[["image", "label"]].to_numpy()) == {"red/3.png": "red", "red/0.png": "blue"}
+
+
+def test_a_models_labels_never_come_back_as_a_persons(adapt, run, swatches):
+    with pytest.raises(outgrow.InputError, match="just as outgrow wrote them"):
+        adapt(labels=run / "predictions.csv")
+    unsure = pd.DataFrame({"image": ["red/0.png", "red/3.png"], "label": "unsure", "confidence": 0.5})
+    outgrow.export_labels(unsure, "megadetector", swatches / "a.json")
+    with pytest.raises(outgrow.InputError, match="no answers"):
+        adapt(labels=swatches / "a.json")
+
+
+def test_true_labels_find_the_images_that_an_export_renamed(adapt, swatches):
+    (swatches / "images/red/0.png").rename(swatches / "images/red/0")
+    run = adapt(out=swatches / "run")
+    outgrow.export_labels(run, "cvat", swatches / "export")
+    file = swatches / "export/annotations.xml"
+    file.write_text(file.read_text().replace('name="checked">false', 'name="checked">true'))
+    assert outgrow.evaluate(swatches / "run", swatches / "export").model.images == len(run.predictions)
 
 
 def test_an_export_that_nobody_looked_at_is_not_the_truth(run, swatches):

@@ -125,6 +125,8 @@ def show_exported_labels(result: ExportedLabels, run: Path) -> None:
     which = f": those that are {result.selection}, the least sure first" if result.selection else ""
     print(printable(f"Wrote the labels of {count_of(result.images, 'image')} to {result.path}{which}."))
     print(printable(f"\n{result.steps.load}\n\n{result.steps.correct}"))
+    if result.unlabelled:
+        print(f"There is no label to change for {count_of(result.unlabelled, 'unsure image')}. Add one where you can.")
     adapt = "repeat your adapt command" if run.is_dir() else "adapt on these images"
     print(printable(f"\nTo bring them back, {adapt} with:  --labels {shlex.quote(str(result.steps.labels))}"))
 

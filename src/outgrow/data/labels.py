@@ -108,5 +108,9 @@ def now() -> str:
 
 
 def written_at(path: Path) -> str:
-    """No later than now, since a file from another machine may be dated in the future."""
-    return min(datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat(timespec="microseconds"), now())
+    """No later than now, since a file from another machine may be dated in the future.
+
+    A folder was written when anything in it last was.
+    """
+    seconds = max([path.stat().st_mtime, *(inner.lstat().st_mtime for inner in path.rglob("*"))])
+    return min(datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds"), now())

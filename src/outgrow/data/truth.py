@@ -1,7 +1,7 @@
 """Labels to be scored, and the true labels to score them against."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -56,11 +56,16 @@ def _read_and_say(table: Table, wanted: Wanted, classes: list[str] | None, known
 
 
 def read_truth(
-    truth: AnswersLike, scored: pd.DataFrame, classes: list[str] | None, spellings: list[str] | None = None
+    truth: AnswersLike,
+    scored: pd.DataFrame,
+    classes: list[str] | None,
+    spellings: list[str] | None = None,
+    evidence: Callable[[], pd.DataFrame | None] = lambda: None,
 ) -> pd.Series:
     """The true class of each image of `scored` that has one, spelt as in `scored`.
 
     With `classes`, a true label outside that list is an error. `spellings` only says how to spell the classes.
+    `evidence` gives a run's images with their hashes, for an export that had to rename some.
     """
     names = list(scored.index)
     known = classes or spellings or list(scored.stack().dropna().unique())
@@ -68,6 +73,8 @@ def read_truth(
         source, labels = str(truth), _folder_labels(Path(truth), names, known)
     else:
         table = true_label_table(as_table(truth, "The true labels", by_person=True))
+        if table.tool_fields and table.rows["sha256"].any() and (images := evidence()) is not None:
+            table = table.with_rows(_with_the_runs_names(table.rows, images))
         source, labels = table.source, _read_and_say(table, Wanted(names, ordered=True), classes, known)
 
     distinct = list(labels.unique())
@@ -78,6 +85,11 @@ def read_truth(
             "Use the same names in both, or give --classes if one side has indices."
         )
     return labels.map(lambda label: known[numbers[label]] if label in numbers else label)
+
+
+def _with_the_runs_names(rows: pd.DataFrame, images: pd.DataFrame) -> pd.DataFrame:
+    by_content = rows["sha256"].map(images.drop_duplicates("sha256").set_index("sha256")["image"])
+    return rows.assign(image=rows["image"].where(rows["image"].isin(images["image"]) | by_content.isna(), by_content))
 
 
 def true_label_table(truth: Table) -> Table:

@@ -10,19 +10,17 @@ from outgrow import progress
 from outgrow.data.answers.classes import fold
 from outgrow.data.answers.sources import AnswersLike
 from outgrow.data.images.pictures import Images
-from outgrow.data.labels import GONE, REPLACED, contents, describe_unused, locate, read_given_labels
-from outgrow.errors import InputError, quote_first
+from outgrow.data.labels import REPLACED, contents, describe_unused, locate
 from outgrow.runs.audit_plan import SKIPPED
 from outgrow.runs.earlier_run import EarlierRun
 from outgrow.runs.edits import EDITED
+from outgrow.runs.given_labels import TOOL, given_before, given_now
 from outgrow.runs.label_rows import (
     COLUMNS,
-    NOT_A_CLASS,
     NOTES,
     as_classes,
     newest_answers,
     no_rows,
-    two_labels_error,
     unused_in,
 )
 from outgrow.runs.layout import GIVEN_FILE, LABELS_FILE
@@ -51,26 +49,16 @@ def gather_labels(
     book, remembered = (
         (earlier_run.rows(LABELS_FILE), read_given(earlier_run.folder)) if earlier_run else (no_rows(), no_rows())
     )
-    is_file = isinstance(labels, str | os.PathLike)
     if folder and isinstance(labels, str | os.PathLike) and Path(labels).resolve() == book_path and book_path.exists():
         labels = None
     if labels is None and book.empty and remembered.empty:
         return TrainingLabels(pd.Series(dtype="str"), no_rows(), [])
 
-    notes = []
+    notes: list[str] = []
     if labels is None:
-        source, given = str(given_path), _given_before(remembered, present, classes, given_path)
+        source, given = str(given_path), given_before(remembered, present, classes, given_path)
     else:
-        table, rows = read_given_labels(labels, images, classes)
-        source = table.source
-        given = _with_history(rows, remembered, present, source, images.folder, is_file)
-        left_out = ~remembered["sha256"].isin(given["sha256"]).to_numpy()
-        if table.tool_fields:  # a tool's export has only what a person looked at this time, so earlier rounds stay
-            given = pd.concat(
-                [given, _given_before(remembered[left_out], present, classes, given_path)], ignore_index=True
-            )
-        else:
-            notes += describe_unused(["the new --labels leaves it out" if out else "" for out in left_out], given_path)
+        source, given, notes = given_now(labels, remembered, images, classes, given_path)
 
     known = classes or (earlier_run.run.model.classes if earlier_run and len(book) and earlier_run.run else [])
     book = newest_answers(locate(book, present, book_path), known, book_path, open_ended=not classes)
@@ -90,42 +78,8 @@ def gather_labels(
     for note in notes:
         progress.message(note)
     merged = pd.concat(found)
-    return TrainingLabels(merged[~merged.index.duplicated(keep="last")], given[COLUMNS], notes)
-
-
-def _given_before(rows: pd.DataFrame, images: pd.DataFrame, classes: list[str] | None, path: Path) -> pd.DataFrame:
-    rows = locate(rows, images, path).assign(is_new=False)
-    if classes:
-        rows.loc[as_classes(rows["label"], classes).isna(), "unused"] = NOT_A_CLASS
-    return rows
-
-
-def _with_history(
-    rows: pd.DataFrame, remembered: pd.DataFrame, images: pd.DataFrame, source: str, folder: object, is_file: bool
-) -> pd.DataFrame:
-    """A row that was given before keeps its time. A file's row also keeps the image that its name meant then."""
-
-    def as_before(table: pd.DataFrame, key: str) -> pd.DataFrame:
-        earlier = remembered.assign(label=remembered["label"].map(fold)).drop_duplicates([key, "label"])
-        wanted = table[[key]].assign(label=table["label"].map(fold))
-        return wanted.astype("str").merge(earlier.astype("str"), "left", [key, "label"]).set_axis(table.index)
-
-    if is_file and folder is not None:
-        rows = rows.assign(sha256=rows["sha256"].mask(rows["sha256"] == "", as_before(rows, "image")["sha256"]))
-    rows = locate(rows.fillna(""), images, source, folder)
-    if ((rows["unused"] == GONE) & (rows["sha256"] == "")).all():
-        raise InputError(
-            f"{source}: no label matches an image. The labels name {quote_first(rows['image'], 2)}, and the images are "
-            f"{quote_first(images['image'], 2)}. Give each image's path relative to the image folder."
-        )
-    distinct = rows[rows["place"] >= 0].drop_duplicates(["place", "label"])
-    repeated = distinct["place"][distinct["place"].duplicated()]
-    if len(repeated):
-        raise two_labels_error(source, repeated.index[0], images["image"][repeated.iloc[0]])
-    before = as_before(rows, "sha256")
-    return rows.assign(
-        time=before["time"].fillna(rows["time"]), note=before["note"].fillna(""), is_new=before["time"].isna()
-    )
+    stored = given.filter([*COLUMNS, TOOL]).fillna("")
+    return TrainingLabels(merged[~merged.index.duplicated(keep="last")], stored, notes)
 
 
 def _settle_conflicts(given: pd.DataFrame, book: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -34,6 +35,7 @@ def evaluate(
     `predictions` are the black box's answers, for labels that do not carry them.
     `fields` and `scores` describe `predictions` as they do for `adapt`, or without those, `labels`.
     """
+    evidence = partial(_evidence, labels)
     if isinstance(labels, Run):
         labels = labels.predictions
     if isinstance(labels, str | os.PathLike) and (Path(labels) / PREDICTIONS).exists():
@@ -46,7 +48,16 @@ def evaluate(
     scored, without_label = read_scored(table.with_rows(rows), listed)
     if predictions is not None:
         scored["blackbox"] = read_black_box(predictions, scored, listed, described)
-    return score_labels(scored, read_truth(truth, scored, listed), [*taught_names, *_taught(labels)], without_label)
+    true = read_truth(truth, scored, listed, evidence=evidence)
+    return score_labels(scored, true, [*taught_names, *_taught(labels)], without_label)
+
+
+def _evidence(labels: AnswersLike | Run) -> pd.DataFrame | None:
+    """That of the run that the labels are, if they are one."""
+    run = labels if isinstance(labels, Run) else None
+    path = Path(labels) if isinstance(labels, str | os.PathLike) else None
+    stored = path and read_evidence(path.parent if path.name == PREDICTIONS else path)
+    return found.evidence if (found := run or stored) else None
 
 
 def _as_the_model_said(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

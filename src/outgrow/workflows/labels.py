@@ -23,6 +23,7 @@ _FILE_ENDINGS = (".json", ".jsonl", ".xml", ".parquet", ".csv", ".zip")
 class ExportedLabels:
     path: Path
     images: int
+    unlabelled: int  # of those, which `predict` called unsure
     selection: str  # what `only` meant, in words
     steps: Steps | None  # None if no image was selected, and so nothing was written
 
@@ -44,6 +45,8 @@ def export_labels(
     writer, path, output = find_writer(format), Path(out), UntouchedOutput("outgrow labels")
     is_file = _is_file(path, writer, format)
     _check_selection(only, unsure_below)
+    if copy and is_file:
+        raise InputError(f"{path} is a file of labels, so --copy has nowhere to put images. Give --out a folder.")
     output.refuse_other_content(path)
     labels = current_labels(run, images)
     if not is_file and isinstance(labels.folder, Path) and path.resolve().is_relative_to(labels.folder.resolve()):
@@ -51,7 +54,7 @@ def export_labels(
 
     chosen, selection = _select(labels, only, unsure_below)
     if chosen.empty:
-        return ExportedLabels(path, 0, selection, None)
+        return ExportedLabels(path, 0, 0, selection, None)
 
     pictures = cache(lambda: labels.pictures(list(chosen.index)))
     if images and not labels.run_images:  # the hashes let corrections find images that have been renamed since
@@ -61,7 +64,7 @@ def export_labels(
         steps = writer.write(export, staging)
         files = {file: export.path_of(file.name, file.name == writer.file) for file in staging.iterdir()}
         output.put_in_place(files if is_file else {staging: path.resolve()})
-    return ExportedLabels(path, len(chosen), selection, steps)
+    return ExportedLabels(path, len(chosen), int(chosen["label"].isna().sum()), selection, steps)
 
 
 def _is_file(path: Path, writer: Writer, format: str) -> bool:

@@ -130,7 +130,11 @@ def entries(labels: Any, scores: Any, classes: Sequence[str] | None, depth: int 
         yield labels, scores
     elif depth == 0 and _are_scores(labels):
         yield from _with_score_list(None, labels, classes, depth)
-    elif len(labels) == 2 and pd.api.types.is_number(labels[1]) and (depth or isinstance(labels[0], str)):
+    elif (
+        len(labels) == 2
+        and pd.api.types.is_number(labels[1])
+        and (depth or type(labels[1]) is float or isinstance(labels[0], str))
+    ):
         yield labels[0], labels[1]
     else:
         for item in labels:
@@ -187,6 +191,8 @@ def _are_scores(values: Any) -> bool:
     """Whole numbers are a ranking of class indices, unless one repeats, as in a one-hot row."""
     if not all(map(pd.api.types.is_number, values)):
         return False
+    if list(map(type, values)) == [int, float] and abs(sum(values) - 1) > 1e-6 and 0 < values[1] < 1:
+        return False  # an index and its score
     if any(map(pd.api.types.is_float, values)) or len(set(values)) < len(values):
         return True
     if sorted(values) == [0, 1]:

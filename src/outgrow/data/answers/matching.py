@@ -110,11 +110,10 @@ def split_references(table: Table, wanted: Wanted) -> tuple[str | None, pd.Serie
             references = with_folders(references, parents, wanted.folder)
         return name, references, others
     if not wanted.ordered or wanted.names is None:
-        first = dict(paths_in({heading: as_json(cell) for heading, cell in rows.iloc[0].items()}))
-        with_files = [path for path, cell in first.items() if columns.is_file_name(cell)]
+        texts = [str(heading) for heading, cell in rows.iloc[0].items() if isinstance(cell, str)]
         raise Unclear(
             f"{source}: no column among {quote_first(rows.columns, 8)} says which image each answer is for.",
-            [{"image": path} for path in with_files or [path for path in first if isinstance(first[path], str)]],
+            [{"image": path} for path in _paths_to_file_names(rows) or texts],
             "Add one headed 'image'. In Python, answers can instead follow the order of a list of images.",
         )
     if len(wanted.names) != len(rows):
@@ -125,6 +124,12 @@ def split_references(table: Table, wanted: Wanted) -> tuple[str | None, pd.Serie
     return None, pd.Series(wanted.names, rows.index), rows
 
 
+def _paths_to_file_names(rows: pd.DataFrame) -> list[str]:
+    """Inside the first row's cells, as JMESPath."""
+    records = [{heading: as_json(cell) for heading, cell in row.items()} for _, row in rows.head(1).iterrows()]
+    return [path for record in records for path, cell in paths_in(record) if columns.is_file_name(cell)]
+
+
 def image_column(table: Table) -> str | None:
     if table.fields.image is not None:
         if table.fields.image and table.fields.image in (table.fields.label, table.fields.score):
@@ -132,6 +137,6 @@ def image_column(table: Table) -> str | None:
         return table.fields.image or None
     rows = table.rows.drop(columns=list(filter(None, table.fields.given.values())))
     name = columns.image_column_name(rows)
-    if name is None and table.rows.shape[1] > 1:
+    if name is None and table.rows.shape[1] > 1 and not _paths_to_file_names(rows):
         return columns.find(rows.columns, columns.WEAK_IMAGE)
     return name

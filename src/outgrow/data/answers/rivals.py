@@ -147,11 +147,19 @@ def _has_classes_of(cells: pd.Series, labels: pd.Series) -> bool:
     """Small numbers are alike in any two columns, so those count only if they agree far more often than by chance."""
     filled = cells[cells != ""]
     if filled.empty or not is_numeric(filled):
-        return len(filled) > 0 and filled.isin(labels).mean() >= 0.5
+        return len(filled) > 0 and (filled.isin(labels).mean() >= 0.5 or _names_other_classes(cells, labels))
     if columns.plain(str(cells.name)) in ("index", "idx"):
         return filled.nunique() < len(filled) / 2  # it does not count the rows
     by_chance = (cells.value_counts(normalize=True) * labels.value_counts(normalize=True)).sum()
     return len(filled) >= 10 and (cells == labels).mean() - by_chance > (1 - by_chance) / 3
+
+
+def _names_other_classes(cells: pd.Series, labels: pd.Series) -> bool:
+    """As a chat model's "This is a cat" does. A caption or a path agrees with the label beside it."""
+    classes = set(labels) - {""}
+    named = [classes.intersection(text.split()) for text in cells]
+    differing = sum(label not in found for label, found in zip(labels, named, strict=True) if found and label)
+    return not is_numeric(labels) and sum(map(bool, named)) >= len(cells) / 2 and differing > len(cells) / 20
 
 
 def _adds_nothing(name: str, other: str, cells: dict[str, pd.Series]) -> bool:

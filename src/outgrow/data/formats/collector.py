@@ -59,6 +59,6 @@ class Collector:
         if self.unchecked:
             left_out = f"{count_of(self.unchecked, 'label')} that no person is known to have changed or checked"
             if not any(finding.labels for finding in self.found):
-                raise InputError(f"{self.document} has only {left_out}. {how_to_confirm}")
+                raise InputError(f"{self.document} has {left_out}, and no other. {how_to_confirm}")
             progress.message(f"{self.document}: leaving out {left_out}. {how_to_confirm}")
         return Findings(tool, fields, self.found, scale)

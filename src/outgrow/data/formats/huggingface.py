@@ -64,8 +64,9 @@ def _read_metadata(file: Document, name: str, by_person: bool, alone: bool) -> _
     chosen = _choose(file, "file_name", list(table.columns), (), by_person)
     if chosen is None:
         return None
-    if alone and not by_person and set(table.columns) - {"file_name", chosen.label, chosen.score, *mark.ALL}:
-        return None  # any other column may be a rival, as in any table
+    others = table.drop(columns=["file_name", chosen.label, *mark.ALL], errors="ignore").astype(str)
+    if alone and not by_person and (others.isin(set(table[chosen.label].astype(str)) - {""}).mean() >= 0.5).any():
+        return None  # a second column of the same classes is a rival, as in any table
     table = table.filter(["file_name", chosen.label, chosen.score, *mark.ALL]).astype(object)
     cells = table.where(table.notna(), None).to_dict("list")
     folder = name.removesuffix(file.path.name)

@@ -32,6 +32,7 @@ def read(document: Document, by_person: bool) -> Findings | None:
     categories, species = content.get("detection_categories"), content.get("classification_categories", {})
     images = content["images"]
     is_classified = any(box.get("classifications") for image in images for box in image.get("detections") or ())
+    is_classified |= any(marks.SUGGESTED in image for image in images)  # outgrow's own boxes only carry classes
 
     collector = Collector(document, by_person)
     for row, image in enumerate(images, 1):

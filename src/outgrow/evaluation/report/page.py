@@ -75,7 +75,7 @@ def _scored(run: RunRecord, truth: AnswersLike, numbers: dict[str, np.ndarray]) 
     """Images that the model was given a label for are left out, with their copies."""
     table = run.model_predictions.set_index("image")
     labels = table[list(COLUMNS.values())].set_axis(list(COLUMNS), axis=1)[~table.index.duplicated()]
-    true = read_truth(truth, labels, None, run.model.classes)
+    true = read_truth(truth, labels, None, run.model.classes, lambda: run.evidence)
     evaluation = score_labels(labels, true, table.index[run.taught])
     rows = pd.Index(run.model.classes).get_indexer(true[~true.index.isin(table.index[run.taught])].reindex(table.index))
     return {

@@ -52,7 +52,7 @@ class CurrentLabels:
     def _pictures_by_name(self) -> dict[str, Picture]:
         if self.folder is None:
             raise InputError("The output of predict does not say where its images are. Give their folder as --images.")
-        return {picture.name: picture for picture in read_images(str(self.folder)).pictures}
+        return {cell_text(picture.name): picture for picture in read_images(str(self.folder)).pictures}
 
 
 def current_labels(source: RunLike | pd.DataFrame, images: Folder) -> CurrentLabels:
