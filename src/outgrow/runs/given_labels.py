@@ -33,7 +33,7 @@ def given_now(
     given = _with_history(rows, remembered, present, table.source, images.folder, table.is_file)
     outlasts = pd.Series(remembered.get(TOOL, "") != "", remembered.index, bool) | bool(table.tool_fields)
     newest = given["sha256"].map(remembered[outlasts].groupby("sha256")["time"].max().to_dict())
-    given = given[given["time"] >= newest.fillna("").astype("str")]
+    given = given[given["time"] >= newest.astype("str").fillna("")]
     if table.tool_fields:
         given = given.assign(**{TOOL: table.format})
 
