@@ -52,7 +52,9 @@ def test_a_line_that_may_be_a_title_is_refused_until_the_lines_are_numbered(writ
     assert read_classes(write("\n".join(f"{n}: {name}" for n, name in enumerate(names)))) == names
 
 
-@pytest.mark.parametrize("names", [["1 star", "2 stars"], ["1 euro", "50 cents"], ["2", "1", "0"], ["#1", "#2"]])
+@pytest.mark.parametrize(
+    "names", [["1 star", "2 stars"], ["1 euro", "50 cents"], ["1:1", "16:9"], ["2", "1", "0"], ["#1", "#2"]]
+)
 def test_names_that_start_with_a_number_stay_whole(write, names):
     assert read_classes(write("\n".join(names))) == names
 

@@ -47,10 +47,8 @@ def read_classes(classes: Lines) -> list[str]:
         if not is_table and all(re.fullmatch(_AS_IN_CODE, text) for _, text in rows):
             rows = [(row, text.rstrip(",")[1:-1]) for row, text in rows]
         if numbered := _with_indices(rows):
-            indices, rows = (
-                list(numbered),
-                [(row, name) for (row, _), name in zip(rows, numbered.values(), strict=True)],
-            )
+            indices = list(numbered)
+            rows = [(row, name) for (row, _), name in zip(rows, numbered.values(), strict=True)]
         rows = [(row, _only_cell(row, text, source) if is_table else text) for row, text in rows]
 
     first_rows: dict[str, int] = {}
@@ -111,12 +109,8 @@ def _under_heading(rows: Rows, is_table: bool, source: str) -> Rows:
         rows = [(row, text) for row, text in rows if not re.match(r"#+\s", text)]
     if len(rows) < 2:
         return rows
-    # R heads a column without a name `x`, and pandas heads it `0`.
-    if (
-        is_table
-        and rows[0][1] in ('"x"', "0")
-        and all(len(text.strip('"')) > 1 and not text.isdecimal() for _, text in rows[1:])
-    ):
+    are_words = all(len(text.strip('"')) > 1 and not text.isdecimal() for _, text in rows[1:])
+    if is_table and rows[0][1] in ('"x"', "0") and are_words:  # how R and pandas head a column without a name
         return rows[1:]
     gaps = [place for place in range(1, len(rows)) if rows[place][0] > rows[place - 1][0] + 1]
     for place in (0, *gaps[:1]):
@@ -152,11 +146,12 @@ def _with_indices(rows: Rows) -> dict[int, str] | None:
     for pattern in (_INDEX_FIRST, _INDEX_LAST):
         matches = [match for _, text in rows if (match := pattern.fullmatch(text))]
         by_index = {int(match["index"]): match["name"] for match in matches}
-        if len(by_index) < max(len(rows), 2) or min(by_index) > 1:
+        # Indices have few gaps, so `1 euro` and `50 cents` are names, as are `1:1` and `16:9`.
+        if len(by_index) < max(len(rows), 2) or min(by_index) > 1 or max(by_index) >= 1.5 * len(rows):
             continue
-        # `1 star` and `2 stars`, or `1 euro` and `50 cents`, are names.
+        # So are `1 star` and `2 stars`.
         is_distinct = len({fold(name).removesuffix("s") for name in by_index.values()}) == len(rows)
-        if matches[0]["mark"].strip(" ") or (is_distinct and max(by_index) < 1.5 * len(rows)):
+        if matches[0]["mark"].strip(" ") or is_distinct:
             return by_index
     return None
 

@@ -92,27 +92,40 @@ def _read_answers(table: Table, wanted: Wanted, classes: list[str] | None, mappi
     several = matched.several | set(distinct[(scores > 0.5).sum(1) > 1])
 
     if mapping:
-        targets = [[] if label.startswith(_UNUSED) else mapping.of(label, classes) for label in vocabulary]
-        rows = {name: labels[label] for label, names in zip(vocabulary, targets, strict=True) for name in names}
-        vocabulary = classes or mapping.classes(rows)
-        numbers = match_labels(rows, vocabulary, source)
-        scores = map_scores(scores, [{numbers[name] for name in names} for names in targets], len(vocabulary))
+        scores, vocabulary = _mapped(scores, vocabulary, labels, mapping, classes, source)
     kept = ~np.isnan(scores).all(1)
     if not kept.any():
         raise InputError(f"{source}: the mapping leaves no image with an answer. Give some labels a class.")
 
-    def probabilities(rows: np.ndarray) -> np.ndarray:
-        values = np.nan_to_num(scores[rows]).astype(np.float32)
-        values[~label_only[rows]] = to_probabilities(scores[rows[~label_only[rows]]])
-        return values
-
-    found = by_blocks(probabilities, np.flatnonzero(kept))
+    found = by_blocks(lambda rows: _probabilities(scores[rows], label_only[rows]), np.flatnonzero(kept))
     best = np.array(vocabulary, object)[found.argmax(1)]
     reading = _reading(table, wanted, replace(matched, several=several), best, scale)
     reading = replace(reading, unused_classes=[name for name in vocabulary if name not in reading.counts])
     if is_guess and not mapping:
         check_variety(reading, layout.fields, layout.found)
     return Answers(list(vocabulary), list(distinct[kept]), found, matched.unmatched, reading)
+
+
+def _mapped(
+    scores: np.ndarray,
+    vocabulary: list[str],
+    first_rows: dict[str, int],
+    mapping: LabelMap,
+    classes: list[str] | None,
+    source: str,
+) -> tuple[np.ndarray, list[str]]:
+    """The scores of the user's classes, and those classes, from the scores of the black box's `vocabulary`."""
+    targets = [[] if label.startswith(_UNUSED) else mapping.of(label, classes) for label in vocabulary]
+    rows = {name: first_rows[label] for label, names in zip(vocabulary, targets, strict=True) for name in names}
+    classes = classes or mapping.classes(rows)
+    numbers = match_labels(rows, classes, source)
+    return map_scores(scores, [{numbers[name] for name in names} for names in targets], len(classes)), classes
+
+
+def _probabilities(scores: np.ndarray, label_only: np.ndarray) -> np.ndarray:
+    values = np.nan_to_num(scores).astype(np.float32)
+    values[~label_only] = to_probabilities(scores[~label_only])
+    return values
 
 
 def read_labels(
@@ -129,9 +142,8 @@ def read_labels(
         best = best_listed(layout, images, matched.references, numbers, table.source)
     found = np.array(vocabulary, object)[best]
     has_scores = isinstance(layout, Wide) or layout.entries["score"].notna().any()
-    return pd.Series(found, list(images.unique())), _reading(
-        table, wanted, matched, found, "rank" if has_scores else None
-    )
+    reading = _reading(table, wanted, matched, found, "rank" if has_scores else None)
+    return pd.Series(found, list(images.unique())), reading
 
 
 def _labels_of(matched: Matched, classes: list[str] | None) -> tuple[dict[str, int], list[str]]:

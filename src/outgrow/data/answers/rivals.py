@@ -96,9 +96,8 @@ def _examples(cells: pd.Series) -> str:
 
 def _says_label(name: str) -> bool:
     words = [word for word in columns.words(name) if word not in (*_INDEX_WORDS, "name", "names")]
-    return columns.plain(name) in (*columns.LABEL, "commonname", "scientificname") or (
-        bool(words) and words[-1] in _LABEL_WORDS
-    )
+    is_usual_heading = columns.plain(name) in (*columns.LABEL, "commonname", "scientificname")
+    return is_usual_heading or not _LABEL_WORDS.isdisjoint(words[-1:])
 
 
 def _says_score(name: str) -> bool:
