@@ -163,6 +163,11 @@ def test_a_name_is_never_an_index(read):
     assert best_labels(answers) == ["1", "2"]
 
 
+def test_a_class_may_be_named_like_a_probability(read):
+    answers = read("image,label\na/1.jpg,0.5\nb/2.jpg,0.25", classes=["0.25", "0.5"])
+    np.testing.assert_array_equal(answers.probabilities, [[0, 1], [1, 0]])
+
+
 def test_weak_scores_stay_weak_and_keep_their_label(read):
     rows = read("image,label,score\na/1.jpg,fox,0.05\nb/2.jpg,dog,0").rows_for(NAMES)
     assert list(rows.argmax(1)) == [2, 1]

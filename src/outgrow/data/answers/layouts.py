@@ -13,6 +13,7 @@ from outgrow.data.answers.listed import Listed, read_listed
 from outgrow.data.answers.rivals import label_columns, rival_labels, says_true, score_column
 from outgrow.data.answers.two_classes import class_in_heading, read_one_probability
 from outgrow.data.tables import columns
+from outgrow.data.tables.cell_text import cell_text
 from outgrow.errors import InputError, quote_first
 
 
@@ -26,6 +27,8 @@ def read_layout(table: pd.DataFrame, fields: Fields, classes: Sequence[str] | No
     if not fields.names_the_answers and (ranked := _numbered_pairs(table, source)):
         return read_listed(table, ranked, classes, source)
     labels = label_columns(table) if fields.label is None else [fields.label] if fields.label else []
+    if not labels and fields.label is None:  # classes may have names such as `0.5`
+        labels = [name for name in table if columns.plain(name) in columns.LABEL and _are_classes(table[name], classes)]
     labels = [name for name in labels if name != fields.score or fields.label]
     label = next(iter(labels), None)
     if not fields.names_the_answers and fields.score is None and (wide := read_wide(table, label, classes, source)):
@@ -38,7 +41,7 @@ def read_layout(table: pd.DataFrame, fields: Fields, classes: Sequence[str] | No
     if len(labels) > 1:
         raise rival_labels(table, labels, source)
 
-    if label and fields.score is None and has_fractions(table[label]):  # `--field label=` names a probability
+    if label and fields.score is None and has_fractions(table[label]) and not _are_classes(table[label], classes):
         return read_one_probability(table[label], classes, fields.scale, source)
     score = score_column(table, label, source) if fields.score is None else fields.score or None
     others = [name for name in table if name not in (score, "") and not says_true(name)]
@@ -53,6 +56,10 @@ def read_layout(table: pd.DataFrame, fields: Fields, classes: Sequence[str] | No
     if label is None and (score is None or not any(map(is_nested, table[score].head(100)))):
         raise _no_labels(table, source)
     return read_listed(table, [(label, score)], classes, source)
+
+
+def _are_classes(cells: pd.Series, classes: Sequence[str] | None) -> bool:
+    return set(cells.head(1000).map(cell_text)) <= {"", *(classes or [])}
 
 
 def _has_named_scores(cells: pd.Series) -> bool:
