@@ -1,24 +1,13 @@
 """What a reader should know first about a run, in words: whom it trusted, and what gives cause for concern."""
 
-from dataclasses import dataclass
-
 import pandas as pd
 
-from outgrow.arrays import beyond_chance
 from outgrow.errors import quote_first
-from outgrow.methods.consensus.keep_answers import SETTLING_LABELS
+from outgrow.evaluation.alarms.wording import alarms
+from outgrow.evaluation.concern import Concern
 from outgrow.runs.record import RunRecord
 
 FEW_IMAGES_PER_CLASS = 5
-
-
-@dataclass(frozen=True)
-class Concern:
-    title: str
-    advice: str
-
-    def __str__(self) -> str:
-        return f"{self.title}. {self.advice}"
 
 
 def class_counts(run: RunRecord) -> pd.DataFrame:
@@ -81,62 +70,11 @@ def replacement_concern(run: RunRecord) -> Concern | None:
 
 
 def concerns(run: RunRecord) -> list[Concern]:
-    table, counts, classes = run.model_predictions, class_counts(run), len(run.model.classes)
+    table, classes = run.model_predictions, len(run.model.classes)
     found = []
     if cannot_replace := replacement_concern(run):
         found.append(cannot_replace)
-    if run.summary.get("doubtful"):
-        found.append(
-            Concern(
-                "Without labels, it is not certain that these changes help",
-                "The black box may be right about details that outgrow's own models cannot see, and from the outside "
-                "that looks the same as making a few mistakes. "
-                f"To settle it, label {SETTLING_LABELS} images in the Improve queue of outgrow review, and refit.",
-            )
-        )
-
-    def agreement(first: str, second: str) -> float:
-        both = table[[first, second]].dropna()
-        return beyond_chance((both[first] == both[second]).mean(), classes) if len(both) else float("nan")
-
-    sure = beyond_chance(run.scores("zero_shot").to_numpy().max(1).mean(), classes)  # NaN without zero-shot
-    sources_agree = agreement("blackbox_label", "zero_shot_label")
-    losers = counts.query("before >= 3 and 2 * lost > before").sort_values("lost", ascending=False)
-    if len(losers):
-        subject = "one class" if len(losers) == 1 else f"{len(losers)} classes"
-        found.append(
-            Concern(
-                f"outgrow overruled most of the black box's answers for {subject}",
-                f"This applies to {quote_first(losers.index, 8)}. Either the black box is usually wrong when it gives "
-                "such an answer, or outgrow is. If the report's changes look wrong, label a few images in outgrow "
-                "review.",
-            )
-        )
-    if sure < 0.5 and sources_agree < 0.5 and run.summary["learned_from_teacher"]:
-        found.append(
-            Concern(
-                "The vision-language model does not seem to understand the class names",
-                "It is unsure of these images, and seldom agrees with the black box. Describe each class "
-                "with --descriptions, or say what kind of image this is with --prompts, and adapt again. If you have, "
-                "it may simply not know this kind of image.",
-            )
-        )
-    elif sources_agree < 0.15:
-        found.append(
-            Concern(
-                "The black box and zero-shot almost never agree",
-                "One of them is wrong about nearly everything. Check that --classes is in the black box's order, "
-                "and that the answers are for these images.",
-            )
-        )
-    if not agreement("label", "zero_shot_label") >= 0.7 and agreement("label", "blackbox_label") < 0.7:
-        found.append(
-            Concern(
-                "The black box and zero-shot both look weak",
-                "The result is far from each of them, so whole groups of images may have the wrong label. "
-                "Labelling fifty images in the Improve queue of outgrow review helps most here.",
-            )
-        )
+    found += alarms(run)
     if "unfamiliar" in table and (strangers := (table["unfamiliar"] > 0.5).mean()) > 0.15:
         found.append(
             Concern(
