@@ -78,17 +78,21 @@ class CorpusTask:
         return [self.embed_names(names[: self.whole.classes]) for names in (codes, words)]
 
 
-def read_corpus(root: Path, only: Sequence[str] | None, views: Sequence[Encoder]) -> list[CorpusTask]:
+def read_corpus(
+    root: Path, only: Sequence[str] | None, views: Sequence[Encoder], most_images: int | None = None
+) -> list[CorpusTask]:
+    """A set with more than `most_images` is cut to a fixed sample of that many."""
     tasks = all_answered_tasks(root, only)
     encoders = [find_teacher(TEACHER), *views]
-    return [_read(name, task, encoders) for name, task in tasks.items()]
+    return [_read(name, task, encoders, most_images) for name, task in tasks.items()]
 
 
-def _read(name: str, source: BenchTask, encoders: list[Encoder]) -> CorpusTask:
+def _read(name: str, source: BenchTask, encoders: list[Encoder], most_images: int | None) -> CorpusTask:
     assert isinstance(source.black_box, Path)
     scores, device = source.black_box.with_suffix(".probs.csv"), find_device()
     task = read_task(source.target.images, scores if scores.is_file() else source.black_box, source.classes)
-    images, features = Embedder(encoders, device)(task.images)
+    sampled = sorted(task.images.pictures, key=lambda picture: picture.digest)[:most_images]
+    images, features = Embedder(encoders, device)(task.images.only(picture.name for picture in sampled))
     truth = read_truth(source.target.truth, pd.DataFrame(index=images.names), task.classes).reindex(images.names)
     numbers = pd.Index(task.classes).get_indexer(truth)
     text = class_embeddings(encoders[0], task.prompts, device)
