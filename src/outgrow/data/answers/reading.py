@@ -102,7 +102,7 @@ def _read_answers(table: Table, wanted: Wanted, classes: list[str] | None, mappi
     reading = _reading(table, wanted, replace(matched, several=several), best, scale)
     reading = replace(reading, unused_classes=[name for name in vocabulary if name not in reading.counts])
     if is_guess and not mapping:
-        check_variety(reading, layout.fields, layout.found)
+        check_variety(reading, layout.fields, layout.found, classes is not None)
     return Answers(list(vocabulary), list(distinct[kept]), found, matched.unmatched, reading)
 
 

@@ -27,7 +27,7 @@ def check_order(scores: np.ndarray, fields: dict[str, str], source: str) -> None
         )
 
 
-def check_variety(reading: Reading, fields: dict[str, str], found: str) -> None:
+def check_variety(reading: Reading, fields: dict[str, str], found: str, has_class_list: bool) -> None:
     """One label for all images, labels that are lists, or nearly a label for each image."""
     source, counts = reading.source, reading.counts
     (name, count), *others = counts.items()
@@ -41,6 +41,8 @@ def check_variety(reading: Reading, fields: dict[str, str], found: str) -> None:
             [fields],
             edit,
         )
+    if has_class_list:
+        return
     tags = [re.split(r"\s*[;|, ]\s*", label) for label in counts]
     firsts, later = {parts[0] for parts in tags}, {part for parts in tags for part in parts[1:]}
     if len(firsts & later) > 1 and len(firsts | later) < len(counts):
