@@ -10,9 +10,9 @@ from outgrow.evaluation.audit import Audit
 from outgrow.runs.audit_plan import SKIPPED
 
 
-def audit(model, blackbox, seed=0):
+def audit(model, blackbox, seed=0, **others):
     ranks, usable = np.random.default_rng([1, seed]).random(len(model)), np.ones(len(model), bool)
-    return Audit({"model": model, "blackbox": blackbox}, list("abcd"), ranks, usable)
+    return Audit({"model": model, "blackbox": blackbox, **others}, list("abcd"), ranks, usable)
 
 
 def labels(count, seed=0):
@@ -104,3 +104,18 @@ def test_too_few_labels_or_labels_out_of_turn_tell_nothing():
     assert sample.findings(passed | {row: truth[row] for row in sample.queue()[50:300]}).labels == 250
     only_gain = sample.findings({row: truth[row] for row in sample.queue(only_gain=True)[:60]})
     assert (only_gain.gain.low > 0, only_gain.accuracy["model"]) == (True, None)
+
+
+def test_the_gain_over_zero_shot_covers_the_truth_and_counts_unanswered_images():
+    truth, model, blackbox = labels(1500)
+    blackbox[:300] = -1
+    zero_shot = np.where(np.arange(1500) % 3, model, np.where(np.arange(1500) % 2, truth, (truth + 1) % 4))
+    true, covered = 100 * ((model == truth).mean() - (zero_shot == truth).mean()), []
+    for seed in range(30):
+        sample = audit(model, blackbox, seed, zero_shot=zero_shot)
+        found = sample.findings({row: truth[row] for row in sample.queue()[:150]}, False)
+        covered.append(found.gain_over_zero_shot.low <= true <= found.gain_over_zero_shot.high)
+    assert np.mean(covered) >= 0.93 and found.unanswered == 300
+    exact = sample.findings(dict(enumerate(truth)), False).gain_over_zero_shot
+    assert (exact.low, exact.high) == pytest.approx((true, true))
+    assert audit(model, blackbox).findings(dict(enumerate(truth)), False).gain_over_zero_shot is None

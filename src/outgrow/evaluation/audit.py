@@ -1,12 +1,12 @@
 """Accuracy from a few labels, with intervals."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from outgrow.runs.audit_plan import DISAGREE, UNANSWERED, AuditPlan, StratumSample
+from outgrow.runs.audit_plan import AuditPlan, StratumSample
 
 DRAWS = 2000
 WIDEST = 60  # points; an interval beyond this says nothing
@@ -38,6 +38,8 @@ class Findings:
     gain: Interval | None  # over the black box, on the images that it answered
     accuracy: dict[str, Interval | None]  # model, blackbox, and zero_shot if there is one
     classes: dict[str, tuple[Interval | None, Interval | None]] = field(repr=False)  # precision and recall
+    gain_over_zero_shot: Interval | None = None  # on every image; also None if the run has no zero-shot labels
+    unanswered: int = 0  # images without the black box's answer, which `gain` and its accuracy leave out
 
 
 class Audit(AuditPlan):
@@ -45,32 +47,50 @@ class Audit(AuditPlan):
 
     def findings(self, answers: Mapping[int, int], by_class: bool = True) -> Findings:
         """`answers` holds a class number, NO_CLASS or SKIPPED, by row."""
-        samples = {key: StratumSample.of(rows, answers) for key, rows in self.strata.items()}
-        model, blackbox = self.labels["model"], self.labels["blackbox"]
-        everywhere, answered = list(samples.values()), [s for key, s in samples.items() if key[0] != UNANSWERED]
-
-        def accuracy(whose: str) -> Interval | None:
-            own = self.labels[whose]
-            return _estimate(answered if whose == "blackbox" else everywhere, lambda s: (own[s.rows] == s.truth, 1))
+        strata, model = list(self.strata.values()), self.labels["model"]
+        everywhere = [StratumSample.of(rows, answers) for rows in strata]
+        known = {whose: own for whose, own in self.labels.items() if (own >= 0).any()}
 
         def of_class(number: int) -> tuple[Interval | None, Interval | None]:
             holding = [s for s in everywhere if (model[s.population] == number).any()]
             precision = _estimate(holding, lambda s: (s.truth == number, model[s.rows] == number))
             return precision, _estimate(everywhere, lambda s: (model[s.rows] == number, s.truth == number))
 
-        disputed = [sample for key, sample in samples.items() if key[0] == DISAGREE]
-        share = sum(len(s.population) for s in disputed) / max(sum(len(s.population) for s in answered), 1)
-        gain = _estimate(
-            disputed, lambda s: (1.0 * (model[s.rows] == s.truth) - (blackbox[s.rows] == s.truth), 1), -1, share
-        )
+        gains = {whose: estimate_gain(strata, answers, model, own) for whose, own in known.items() if whose != "model"}
         truths = pd.Series([number for sample in everywhere for number in sample.truth if number >= 0], dtype=int)
         shown = sorted(truths.value_counts().index[:MAX_CLASSES_SHOWN]) if by_class else []
         return Findings(
-            sum(len(sample.rows) for sample in everywhere),
-            gain if disputed or not answered else Interval(0, 0, 0),
-            {whose: accuracy(whose) for whose, own in self.labels.items() if (own >= 0).any()},
-            {self.classes[number]: of_class(number) for number in shown},
+            labels=sum(len(sample.rows) for sample in everywhere),
+            gain=gains.get("blackbox"),
+            accuracy={whose: estimate_accuracy(strata, answers, own) for whose, own in known.items()},
+            classes={self.classes[number]: of_class(number) for number in shown},
+            gain_over_zero_shot=gains.get("zero_shot"),
+            unanswered=sum(int((self.labels["blackbox"][rows] < 0).sum()) for rows in strata),
         )
+
+
+def estimate_accuracy(strata: Collection[np.ndarray], answers: Mapping[int, int], own: np.ndarray) -> Interval | None:
+    """Of the labels `own`, on the images that have one. Each stratum lists its rows in the order they were sampled."""
+    return _estimate(_samples_among(own >= 0, strata, answers), lambda s: (own[s.rows] == s.truth, 1))
+
+
+def estimate_gain(
+    strata: Collection[np.ndarray], answers: Mapping[int, int], model: np.ndarray, other: np.ndarray
+) -> Interval | None:
+    """The model's accuracy minus that of the `other` labels, on the images that have both.
+
+    Where the two agree the difference is known to be zero, so only the images on which they differ are sampled.
+    """
+    compared = sum(int((other[rows] >= 0).sum()) for rows in strata)
+    disputed = _samples_among((other >= 0) & (other != model), strata, answers)
+    if not disputed:
+        return Interval(0, 0, 0) if compared else None
+    share = sum(len(sample.population) for sample in disputed) / compared
+    return _estimate(disputed, lambda s: (1.0 * (model[s.rows] == s.truth) - (other[s.rows] == s.truth), 1), -1, share)
+
+
+def _samples_among(kept: np.ndarray, strata: Collection[np.ndarray], answers: Mapping[int, int]) -> list[StratumSample]:
+    return [StratumSample.of(rows[kept[rows]], answers) for rows in strata if kept[rows].any()]
 
 
 def _estimate(

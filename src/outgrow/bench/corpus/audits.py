@@ -65,9 +65,11 @@ def _outcomes(audit: Audit, truth: np.ndarray, seed: int) -> Iterator[dict[str, 
     answered = audit.labels["blackbox"] >= 0
     right = {whose: 100.0 * (labels == truth) for whose, labels in audit.labels.items()}
     gain = (right["model"] - right["blackbox"])[answered].mean()
+    gain_over_zero_shot = (right["model"] - right["zero_shot"]).mean()
     for case, budget, found in _audits(audit, truth, seed):
         figures = {f"gain{case}": (found.gain, gain)}
         if case != GAIN_QUEUE:  # that queue measures no accuracy
+            figures[f"gain over zero-shot{case}"] = found.gain_over_zero_shot, gain_over_zero_shot
             for whose, interval in found.accuracy.items():
                 scored = right[whose][answered] if whose == "blackbox" else right[whose]
                 figures[f"{whose} accuracy{case}"] = interval, scored.mean()
