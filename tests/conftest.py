@@ -9,6 +9,7 @@ from hypothesis import settings
 
 import outgrow
 
+from browsers import browser, page  # noqa: F401
 from helpers import skip_outside_ci, write_swatches
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

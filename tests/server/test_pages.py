@@ -17,30 +17,10 @@ from outgrow.data.answers.sources import as_table
 from outgrow.evaluation.verdict import concerns
 from outgrow.runs.record import evidence_table
 
-from helpers import STORED, skip_outside_ci
+from helpers import STORED
 
 NAMES = {"blue": "<script>window.hit=1</script>", "green": "=1+1", "red": "red $x$"}
 ODD_FILE = "red/=2+2 <img src=x onerror=window.hit=1>.png"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        skip_outside_ci("needs Chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(browser):
-    page, errors = browser.new_page(viewport={"width": 380, "height": 800}), []
-    page.on("pageerror", lambda error: errors.append(error))
-    yield page
-    assert (errors, page.evaluate("window.hit")) == ([], None)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 380
-    page.close()
 
 
 @pytest.fixture
@@ -76,7 +56,8 @@ def test_the_report_is_one_file_that_shows_names_as_text_and_claims_no_accuracy(
     assert "changed 6 of the black box's 60 labels" in page.inner_text("h1")
     assert all(name in text for name in [*NAMES.values(), ODD_FILE])
     assert "accuracy" not in text.lower()
-    assert [url for url in fetched if not url.startswith("data:")] == [(run / "report.html").as_uri()]
+    own = [(run / "report.html").as_uri()] if page.context.browser.browser_type.name == "chromium" else []
+    assert [url for url in fetched if not url.startswith("data:")] == own
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert (len(widths) > 40, min(widths) > 0) == (True, True)
 
