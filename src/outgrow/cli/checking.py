@@ -22,13 +22,23 @@ from outgrow.data.formats.writers import FORMATS
 
 def report(
     run: Run,
-    truth: Annotated[Path | None, typer.Option(help="True labels for some images or all: a folder or a table.")] = None,
+    truth: Annotated[
+        Path | None, typer.Option(help="True labels for some images or all: a folder or a table. The run keeps them.")
+    ] = None,
+    classes: Annotated[Path | None, typer.Option(help="One class per line, if the true labels are indices.")] = None,
+    forget_truth: Annotated[
+        bool, typer.Option("--forget-truth", help="Drop the true labels that the run keeps.")
+    ] = False,
     heatmaps: Annotated[bool, typer.Option("--heatmaps", help="Show where the model looks.")] = False,
     images: Moved = None,
     device: Device = "auto",
 ) -> None:
-    """Write the run's report again."""
-    print(f"The report is in {outgrow.report(run, truth=truth, images=images, heatmaps=heatmaps, device=device)}.")
+    """Write the run's report again, and give its verdict."""
+    path = outgrow.report(
+        run, truth=truth, classes=classes, forget_truth=forget_truth, images=images, heatmaps=heatmaps, device=device
+    )
+    print(f"The report is in {path}.")
+    display.show_verdict(outgrow.load_run(run), run)
 
 
 def review(
@@ -61,6 +71,7 @@ def review(
             print("To put the labels in predictions.csv, run this command with --refit.")
     if read or refit:
         display.show_findings(session.findings())
+        display.show_verdict(session.run, run)
     if sheet:
         print(
             f"Give each of the {session.write_sheet(sheet, queue, count):,} images in {sheet} a label, then use --read."

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from outgrow.evaluation.audit import Findings
     from outgrow.evaluation.scoring import Evaluation
+    from outgrow.evaluation.verdict import Verdict
     from outgrow.workflows.labels import ExportedLabels
     from outgrow.workflows.query import Query
     from outgrow.workflows.review import Refit
@@ -47,28 +48,22 @@ def show_query(query: Query, images: str, out: Path | None) -> None:
 
 
 def show_run(run: Run, out: Path) -> None:
-    from outgrow.evaluation.verdict import concerns
-    from outgrow.methods.consensus.keep_answers import SETTLING_LABELS
-
-    _show_changes(run)
-    for concern in concerns(run):
-        print(printable(f"Note: {concern}"))
-    print(f"\nThe labels are in {out / 'predictions.csv'}. Look first at those of lowest confidence.")
+    verdict = run.verdict()
+    _show_changes(run, verdict)
+    print(f"The labels are in {out / 'predictions.csv'}. Look first at those of lowest confidence.")
     if (out / "report.html").exists():
         print(f"The report is in {out / 'report.html'}.")
-    quoted = shlex.quote(str(out))
-    print(f"Classify new images:     outgrow predict {quoted} NEW_IMAGES --out new.csv")
-    print(f"Score some true labels:  outgrow evaluate {quoted} --truth TRUE_LABELS.csv")
-    print(f"Measure or improve it:   outgrow review {quoted}")
-    if run.summary.get("doubtful"):
-        sheet = f"--queue improve --count {SETTLING_LABELS} --sheet sheet.csv"
-        print(f"Settle the doubt:        outgrow review {quoted} {sheet}")
-        print(f"Then, once it is filled: outgrow review {quoted} --read sheet.csv --refit")
+    _show_verdict(verdict, out)
+    _show_other_commands(run, verdict, out)
+
+
+def show_verdict(run: Run, folder: Path) -> None:
+    verdict = run.verdict()
+    _show_verdict(verdict, folder)
+    _show_other_commands(run, verdict, folder)
 
 
 def show_distilled(run: Run, out: Path) -> None:
-    from outgrow.evaluation.verdict import replacement_concern
-
     found = run.summary["distilled"]
     print(
         f"The student gave the original run's label to {found['agreement']:.1f}% of the {found['held_out']:,} images "
@@ -78,9 +73,7 @@ def show_distilled(run: Run, out: Path) -> None:
     for whose, title in {"teacher": "Original", "student": "Student"}.items():
         table.add_row(title, *map(_figure, found[whose].values()))
     _print(table)
-    if concern := replacement_concern(run):
-        print(printable(f"Note: {concern}"))
-    print(f"Use it like any run:  outgrow predict {shlex.quote(str(out))} NEW_IMAGES --out new.csv")
+    show_verdict(run, out)
 
 
 def show_refit(refit: Refit) -> None:
@@ -91,25 +84,32 @@ def show_refit(refit: Refit) -> None:
 
 def show_findings(findings: Findings) -> None:
     from outgrow.evaluation.audit import describe
+    from outgrow.evaluation.reasons import unanswered
 
     if not findings.labels:
         return
     print(f"From an audit of {count_of(findings.labels, 'image')}, in percent, with 95% intervals:")
     print(f"  Gain over the black box: {describe(findings.gain)}")
+    if "zero_shot" in findings.accuracy:
+        print(f"  Gain over zero-shot: {describe(findings.gain_over_zero_shot)}")
     for whose, interval in findings.accuracy.items():
         print(f"  {TITLES[whose]} accuracy: {describe(interval)}")
     for name, (precision, recall) in findings.classes.items():
         if precision or recall:
             print(printable(f"  {name}: precision {describe(precision)}, recall {describe(recall)}"))
+    if findings.unanswered:
+        print(unanswered(findings))
 
 
 def show_demo(run: Run, evaluation: Evaluation, out: Path | None) -> None:
     print("The black box learned printed digits, and was given handwriting. Adapting saw no true label.\n")
-    _show_changes(run)
+    verdict = run.verdict()
+    _show_changes(run, verdict)
     _show_headline(evaluation)
     if out:
         print(f"The images, the answers, the true labels and the run, with its report, are in {out}.")
-    print("On your own images:  outgrow adapt IMAGES --predictions ANSWERS.csv --out RUN")
+    _show_verdict(verdict, out and out / "run")
+    print("\nOn your own images:  outgrow adapt IMAGES --predictions ANSWERS.csv --out RUN")
 
 
 def show_predicted(table: pd.DataFrame, out: Path) -> None:
@@ -161,10 +161,35 @@ def _cell(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def _show_changes(run: Run) -> None:
+def _show_verdict(verdict: Verdict, folder: Path | None) -> None:
+    """Without a folder, there is nothing to take the next step on."""
+    from outgrow.evaluation.next_steps import command_for
+
+    print(f"\nVerdict: {verdict.title}.")
+    for reason in verdict.reasons:
+        print(printable(f"  {reason}"))
+    for concern in verdict.concerns:
+        print(printable(f"Note: {concern}"))
+    if folder:
+        print(f"Next: {verdict.next_step.advice}")
+        if verdict.next_step.command:
+            print(f"  {command_for(verdict.next_step.command, folder)}")
+
+
+def _show_other_commands(run: Run, verdict: Verdict, folder: Path) -> None:
+    from outgrow.evaluation.next_steps import command_for
+    from outgrow.evaluation.other_commands import other_commands
+
+    if commands := other_commands(run, verdict):
+        print()
+    for purpose, command in commands.items():
+        print(f"{purpose + ':':<25}{command_for(command, folder)}")
+
+
+def _show_changes(run: Run, verdict: Verdict) -> None:
     from outgrow.evaluation.overview import overview
 
-    for line in overview(run):
+    for line in overview(run, with_estimate=not verdict.is_measured_bad):
         print(printable(line))
     _show_skipped({entry["image"]: entry["reason"] for entry in run.summary["skipped"]}, 10)
     _show_cut_short(run.summary["cut_short"], 10)

@@ -38,7 +38,7 @@ def read_scored(labels: Table, classes: list[str] | None) -> tuple[pd.DataFrame,
     starts_like_ours = list(table.columns[:3]) == ["image", "label", "confidence"] and table.columns.is_unique
     if starts_like_ours and table["image"].is_unique and not labels.fields.given and label_columns(table) == ["label"]:
         own = own.only("image", "label")
-    scored = _read_and_say(own, Wanted(), classes).to_frame("model")
+    scored = _read_and_say(own, Wanted(), classes)[0].to_frame("model")
     if not image:
         return scored, 0
     for whose, name in others.items():
@@ -48,21 +48,34 @@ def read_scored(labels: Table, classes: list[str] | None) -> tuple[pd.DataFrame,
     return scored, max(len(mentioned) - len(scored), 0)
 
 
-def _read_and_say(table: Table, wanted: Wanted, classes: list[str] | None, known: Sequence[str] = ()) -> pd.Series:
+def _read_and_say(
+    table: Table, wanted: Wanted, classes: list[str] | None, known: Sequence[str] = ()
+) -> tuple[pd.Series, list[str]]:
+    """The labels, and the references that match no image."""
     labels, reading = read_labels(table, wanted, classes, known)
     if table.is_file:
         progress.message(str(reading))
-    return labels
+    return labels, list(reading.unmatched)
 
 
 def read_truth(
     truth: AnswersLike,
     scored: pd.DataFrame,
     classes: list[str] | None,
-    spellings: list[str] | None = None,
     evidence: Callable[[], pd.DataFrame | None] = lambda: None,
 ) -> pd.Series:
-    """The true class of each image of `scored` that has one, spelt as in `scored`.
+    """The true class of each image of `scored` that has one, spelt as in `scored`."""
+    return match_truth(truth, scored, classes, None, evidence)[0]
+
+
+def match_truth(
+    truth: AnswersLike,
+    scored: pd.DataFrame,
+    classes: list[str] | None,
+    spellings: list[str] | None,
+    evidence: Callable[[], pd.DataFrame | None],
+) -> tuple[pd.Series, list[str]]:
+    """The true classes by image, and the images that have a true label but are not in `scored`.
 
     With `classes`, a true label outside that list is an error. `spellings` only says how to spell the classes.
     `evidence` gives a run's images with their hashes, for an export that had to rename some.
@@ -70,12 +83,14 @@ def read_truth(
     names = list(scored.index)
     known = classes or spellings or list(scored.stack().dropna().unique())
     if isinstance(truth, str | os.PathLike) and Path(truth).is_dir() and not _is_an_export(Document(Path(truth))):
-        source, labels = str(truth), _folder_labels(Path(truth), names, known)
+        source = str(truth)
+        labels, unmatched = _folder_labels(Path(truth), names, known)
     else:
         table = true_label_table(as_table(truth, "The true labels", by_person=True))
         if table.tool_fields and table.rows["sha256"].any() and (images := evidence()) is not None:
             table = table.with_rows(_with_the_runs_names(table.rows, images))
-        source, labels = table.source, _read_and_say(table, Wanted(names, ordered=True), classes, known)
+        source = table.source
+        labels, unmatched = _read_and_say(table, Wanted(names, ordered=True), classes, known)
 
     distinct = list(labels.unique())
     numbers = match_labels(dict.fromkeys(distinct, 1), known, source) if classes else by_name(distinct, known)
@@ -84,7 +99,7 @@ def read_truth(
             f"{source}: no true class ({quote_first(distinct)}) is among the predicted ones ({quote_first(known)}). "
             "Use the same names in both, or give --classes if one side has indices."
         )
-    return labels.map(lambda label: known[numbers[label]] if label in numbers else label)
+    return labels.map(lambda label: known[numbers[label]] if label in numbers else label), unmatched
 
 
 def _with_the_runs_names(rows: pd.DataFrame, images: pd.DataFrame) -> pd.DataFrame:
@@ -118,7 +133,7 @@ def read_black_box(
     predictions: AnswersLike, scored: pd.DataFrame, classes: list[str] | None, fields: Fields
 ) -> pd.Series:
     table, known = as_table(predictions, "The answers", fields), list(scored["model"].unique())
-    labels = _read_and_say(table, Wanted(list(scored.index), ordered=True), classes, known)
+    labels, _ = _read_and_say(table, Wanted(list(scored.index), ordered=True), classes, known)
     if not by_name(labels.unique(), known):
         raise InputError(
             f"None of the black box's classes ({quote_first(labels.unique())}) is among the labels being scored. "
@@ -134,7 +149,7 @@ def _is_an_export(folder: Document) -> bool:
     return recognise(folder, False, [tool for tool in TOOLS if tool != "folders"]) is not None
 
 
-def _folder_labels(folder: Path, names: Sequence[str], known: Sequence[str]) -> pd.Series:
+def _folder_labels(folder: Path, names: Sequence[str], known: Sequence[str]) -> tuple[pd.Series, list[str]]:
     """An image's class is the nearest folder above it that is named for one, or else the folder that holds it."""
     files = [name for name in list_files(folder) if "/" in name]
     matches = match_references({name: row for row, name in enumerate(names, 2)}, files, "The labels")
@@ -149,4 +164,4 @@ def _folder_labels(folder: Path, names: Sequence[str], known: Sequence[str]) -> 
     for name, nearest_first in parents.items():
         class_folders = [part for part in nearest_first if part in named]
         labels[name] = class_folders[0] if class_folders else nearest_first[0]
-    return pd.Series(labels)
+    return pd.Series(labels), sorted(set(files) - set(matches.values()))

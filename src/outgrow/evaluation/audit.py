@@ -1,7 +1,7 @@
 """Accuracy from a few labels, with intervals."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ DRAWS = 2000
 WIDEST = 60  # points; an interval beyond this says nothing
 FEWEST = 5
 MAX_CLASSES_SHOWN = 100
+
+type Strata = Collection[np.ndarray]  # each has its rows in the order in which they are sampled
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,15 @@ class Interval:
 
     def __str__(self) -> str:
         return f"{self.value:.1f} ({self.low:.1f} to {self.high:.1f})"
+
+    @property
+    def is_exact(self) -> bool:
+        return self.high - self.low < 1e-6
+
+    @property
+    def sign(self) -> int:
+        """1 if all of it lies above zero, -1 if below, and otherwise 0. It goes by the figures as they are shown."""
+        return (round(self.low, 1) > 0) - (round(self.high, 1) < 0)
 
 
 def describe(interval: Interval | None) -> str:
@@ -49,34 +60,38 @@ class Audit(AuditPlan):
         """`answers` holds a class number, NO_CLASS or SKIPPED, by row."""
         strata, model = list(self.strata.values()), self.labels["model"]
         everywhere = [StratumSample.of(rows, answers) for rows in strata]
-        known = {whose: own for whose, own in self.labels.items() if (own >= 0).any()}
 
         def of_class(number: int) -> tuple[Interval | None, Interval | None]:
             holding = [s for s in everywhere if (model[s.population] == number).any()]
             precision = _estimate(holding, lambda s: (s.truth == number, model[s.rows] == number))
             return precision, _estimate(everywhere, lambda s: (model[s.rows] == number, s.truth == number))
 
-        gains = {whose: estimate_gain(strata, answers, model, own) for whose, own in known.items() if whose != "model"}
         truths = pd.Series([number for sample in everywhere for number in sample.truth if number >= 0], dtype=int)
         shown = sorted(truths.value_counts().index[:MAX_CLASSES_SHOWN]) if by_class else []
-        return Findings(
-            labels=sum(len(sample.rows) for sample in everywhere),
-            gain=gains.get("blackbox"),
-            accuracy={whose: estimate_accuracy(strata, answers, own) for whose, own in known.items()},
-            classes={self.classes[number]: of_class(number) for number in shown},
-            gain_over_zero_shot=gains.get("zero_shot"),
-            unanswered=sum(int((self.labels["blackbox"][rows] < 0).sum()) for rows in strata),
-        )
+        classes = {self.classes[number]: of_class(number) for number in shown}
+        return replace(findings_of(self.labels, strata, answers), classes=classes)
 
 
-def estimate_accuracy(strata: Collection[np.ndarray], answers: Mapping[int, int], own: np.ndarray) -> Interval | None:
-    """Of the labels `own`, on the images that have one. Each stratum lists its rows in the order they were sampled."""
+def findings_of(labels: Mapping[str, np.ndarray], strata: Strata, answers: Mapping[int, int]) -> Findings:
+    """The figures for all classes together. `labels` are class numbers, or -1, by whose they are."""
+    known = {whose: own for whose, own in labels.items() if (own >= 0).any()}
+    gains = {whose: _gain(strata, answers, labels["model"], own) for whose, own in known.items() if whose != "model"}
+    return Findings(
+        labels=sum(len(StratumSample.of(rows, answers).rows) for rows in strata),
+        gain=gains.get("blackbox"),
+        accuracy={whose: _accuracy(strata, answers, own) for whose, own in known.items()},
+        classes={},
+        gain_over_zero_shot=gains.get("zero_shot"),
+        unanswered=sum(int((labels["blackbox"][rows] < 0).sum()) for rows in strata),
+    )
+
+
+def _accuracy(strata: Strata, answers: Mapping[int, int], own: np.ndarray) -> Interval | None:
+    """Of the labels `own`, on the images that have one."""
     return _estimate(_samples_among(own >= 0, strata, answers), lambda s: (own[s.rows] == s.truth, 1))
 
 
-def estimate_gain(
-    strata: Collection[np.ndarray], answers: Mapping[int, int], model: np.ndarray, other: np.ndarray
-) -> Interval | None:
+def _gain(strata: Strata, answers: Mapping[int, int], model: np.ndarray, other: np.ndarray) -> Interval | None:
     """The model's accuracy minus that of the `other` labels, on the images that have both.
 
     Where the two agree the difference is known to be zero, so only the images on which they differ are sampled.
@@ -89,7 +104,7 @@ def estimate_gain(
     return _estimate(disputed, lambda s: (1.0 * (model[s.rows] == s.truth) - (other[s.rows] == s.truth), 1), -1, share)
 
 
-def _samples_among(kept: np.ndarray, strata: Collection[np.ndarray], answers: Mapping[int, int]) -> list[StratumSample]:
+def _samples_among(kept: np.ndarray, strata: Strata, answers: Mapping[int, int]) -> list[StratumSample]:
     return [StratumSample.of(rows[kept[rows]], answers) for rows in strata if kept[rows].any()]
 
 

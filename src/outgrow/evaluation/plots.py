@@ -1,10 +1,12 @@
 """The papers' pictures, each drawn on one set of axes. Class names are never read as mathematics."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MAX_POINTS = 1500
 MAX_NAMED_CLASSES = 40
@@ -28,6 +30,8 @@ def tsne(rows: np.ndarray) -> np.ndarray:
 
 def draw_map(axes: Axes, points: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> None:
     """`labels` are class numbers, or -1 for none."""
+    from matplotlib import colormaps
+
     palette = np.vstack([colormaps[name](range(20)) for name in ("tab20", "tab20b")])
     palette = np.vstack([palette[:20:2], palette[1:20:2], palette[20:]])  # the strong colours first
     colours = np.where(labels[:, None] < 0, (0.85, 0.85, 0.85, 1), palette[labels % len(palette)])

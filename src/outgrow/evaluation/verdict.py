@@ -1,94 +1,127 @@
-"""What a reader should know first about a run, in words: whom it trusted, and what gives cause for concern."""
+"""What a reader should know first about a run: whether it beats the black box, why we say so, and what to do next."""
 
-import pandas as pd
+from dataclasses import dataclass, field
+from enum import StrEnum
 
-from outgrow.errors import quote_first
+from outgrow.evaluation import limits, next_steps, reasons
 from outgrow.evaluation.alarms.wording import alarms
+from outgrow.evaluation.audit import Findings, Interval
 from outgrow.evaluation.concern import Concern
+from outgrow.evaluation.measurement import Measurements
+from outgrow.evaluation.next_steps import Step
 from outgrow.runs.record import RunRecord
 
-FEW_IMAGES_PER_CLASS = 5
+POOR = 70  # percent; below this, labels are poor however much better they are than the black box's
+TIE = 1  # points; a gain that is known to lie this close to zero is none
 
 
-def class_counts(run: RunRecord) -> pd.DataFrame:
-    """By class: images `before` and `after`, and how many of the black box's it `lost`."""
-    table = run.model_predictions
-    lost = table["blackbox_label"][table["blackbox_label"] != table["label"]]
-    counts = {"before": table["blackbox_label"], "after": table["label"], "lost": lost}
-    return (
-        pd.DataFrame({name: labels.value_counts() for name, labels in counts.items()})
-        .reindex(run.model.classes)
-        .fillna(0)
-        .astype(int)
-    )
+class Kind(StrEnum):
+    MEASURED_BETTER = "measured better"
+    MEASURED_WORSE = "measured worse"
+    NO_DIFFERENCE = "no difference"
+    LIKELY_BETTER = "likely better"
+    CANNOT_TELL = "cannot tell"
 
 
-def why_trusted(run: RunRecord) -> str:
-    """How far the run relied on the black box, and how far on zero-shot."""
-    trust = run.summary["trust"]
-    if distilled := run.summary.get("distilled"):
-        return (
-            f"This run is a smaller copy of another. It gave that run's label to {distilled['agreement']:.1f}% of the "
-            f"{distilled['held_out']:,} images that it did not train on."
-        )
-    if not trust and run.summary["learned_from_teacher"]:
-        return f"The method {run.method} does not report how far it relied on each."
-    if not trust:
-        return f"The method {run.method} learned from the black box alone."
-    if not run.settings["teacher"]:
-        return "This run had no vision-language model. Only similar images could overrule the black box."
-    gap = trust["blackbox"] - trust["zero_shot"]
-    if abs(gap) < 0.1:
-        favourite = "the black box and zero-shot about equally"
+@dataclass(frozen=True)
+class Verdict:
+    kind: Kind
+    title: str
+    reasons: list[str]
+    next_step: Step
+    concerns: list[Concern]  # without those that a measurement disproves
+    findings: Findings | None = field(repr=False)  # the measurement that it rests on
+    is_ready: bool  # nothing speaks against putting the model in the black box's place
+    is_measured_bad: bool  # worse than the black box, or poor
+
+
+def verdict_of(run: RunRecord, measured: Measurements) -> Verdict:
+    findings = _most_telling(measured)
+    accuracy = findings.accuracy["model"] if findings else None
+    is_poor = accuracy is not None and accuracy.value < POOR
+    doubts = [*alarms(run), *filter(None, [limits.student_concern(run)])]
+    kind, title = _kind_and_title(run, findings, bool(doubts))
+    if is_poor and kind == Kind.MEASURED_BETTER:
+        title += ", but still poor"
+
+    # An alarm says that the labels may be worse or may be poor, so it goes only when both are ruled out.
+    is_no_worse = kind not in (Kind.MEASURED_WORSE, Kind.CANNOT_TELL)
+    is_measured_good = is_no_worse and accuracy is not None and not is_poor and accuracy.low >= 50
+    doubts = [] if is_measured_good else doubts
+    cannot_replace = limits.replacement_concern(run)
+    concerns = [
+        *doubts,
+        cannot_replace,
+        limits.unfamiliar_concern(run, accuracy.value if accuracy else 0),
+        None if is_measured_good else limits.few_images_concern(run),
+        *limits.unused_input_concerns(run),
+    ]
+
+    if kind == Kind.MEASURED_WORSE:
+        step = next_steps.keep_the_black_box(run)
+    elif findings and _kind_of(findings.gain_over_zero_shot) == Kind.MEASURED_WORSE and is_no_worse:
+        step = next_steps.USE_ZERO_SHOT
+    elif is_poor:
+        step = next_steps.improve(run)
+    elif findings is None:
+        step = next_steps.AUDIT
+    elif kind == Kind.CANNOT_TELL:
+        step = next_steps.AUDIT_THE_GAIN
+    elif doubts:
+        step = next_steps.AUDIT
     else:
-        favourite = "the black box more than zero-shot" if gap > 0 else "zero-shot more than the black box"
-    return (
-        f"It trusted {favourite}: {trust['blackbox']:.2f} for the black box and {trust['zero_shot']:.2f} for "
-        "zero-shot, where the more trusted of the two gets 1."
+        step = next_steps.USE_THE_LABELS if cannot_replace else next_steps.USE_THE_MODEL
+
+    said = reasons.measured(run, measured, findings) if findings else reasons.unmeasured(run, bool(doubts))
+    if measured.truth and measured.audit and _disagree(measured.truth.findings, measured.audit):
+        said.append("The audit and the true labels point opposite ways, so check that both are right.")
+    is_ready = is_no_worse and not (is_poor or doubts or cannot_replace or step == next_steps.USE_ZERO_SHOT)
+    return Verdict(
+        kind=kind,
+        title=title,
+        reasons=[*said, *measured.problems],
+        next_step=step,
+        concerns=list(filter(None, concerns)),
+        findings=findings,
+        is_ready=is_ready,
+        is_measured_bad=is_poor or kind == Kind.MEASURED_WORSE,
     )
 
 
-def replacement_concern(run: RunRecord) -> Concern | None:
-    """Why the run's model should not take the black box's place on new images, if it should not."""
-    expected, missed = run.summary.get("new_images"), run.summary.get("unrecognised")
-    title = "This model cannot replace the black box"
-    if missed:
-        title += " for every class"
-        reason = f"On new images it will miss much of what the black box finds in {quote_first(missed)}."
-    elif expected and not expected["can_replace"]:
-        reason = (
-            f"On new images, outgrow estimates that it is right for {expected['model']:.0f}%, and the black box for "
-            f"{expected['blackbox']:.0f}%."
-        )
-    else:
-        return None
-    return Concern(
-        title,
-        f"{reason} Go on asking the black box, and correct its answers with adapt. More images, closer crops or "
-        "another --encoder may close the gap.",
-    )
+def _most_telling(measured: Measurements) -> Findings | None:
+    """True labels for every image settle it. Otherwise the audit comes first, since its sample is surely random."""
+    truth = measured.truth
+    if truth and truth.is_complete:
+        return truth.findings
+    both = [findings for findings in (measured.audit, truth and truth.findings) if findings]
+    decisive = [findings for findings in both if _kind_of(findings.gain) != Kind.CANNOT_TELL]
+    with_accuracy = [findings for findings in decisive or both if findings.accuracy["model"]]
+    if len(decisive) == 2 and _disagree(*decisive):
+        return measured.audit
+    return next(iter(with_accuracy or decisive or both), None)
 
 
-def concerns(run: RunRecord) -> list[Concern]:
-    table, classes = run.model_predictions, len(run.model.classes)
-    found = []
-    if cannot_replace := replacement_concern(run):
-        found.append(cannot_replace)
-    found += alarms(run)
-    if "unfamiliar" in table and (strangers := (table["unfamiliar"] > 0.5).mean()) > 0.15:
-        found.append(
-            Concern(
-                f"{strangers:.0%} of the images fit no class well",
-                "Look at the most unfamiliar ones in the report. If they share a class, add it to --classes.",
-            )
-        )
-    if len(table) < FEW_IMAGES_PER_CLASS * classes:
-        found.append(
-            Concern(
-                "There are few images for so many classes",
-                "Similar images correct each other, so the gain grows with more of them. They need no answers.",
-            )
-        )
-    if skipped := run.summary["counts"]["skipped"]:
-        found.append(Concern(f"{skipped:,} files could not be read", "They are listed, with reasons, in summary.json."))
-    return found
+def _disagree(first: Findings, second: Findings) -> bool:
+    return {_kind_of(first.gain), _kind_of(second.gain)} == {Kind.MEASURED_BETTER, Kind.MEASURED_WORSE}
+
+
+def _kind_of(gain: Interval | None) -> Kind:
+    if gain is None:
+        return Kind.CANNOT_TELL
+    if gain.sign:
+        return Kind.MEASURED_BETTER if gain.sign > 0 else Kind.MEASURED_WORSE
+    return Kind.NO_DIFFERENCE if gain.low >= -TIE and gain.high <= TIE else Kind.CANNOT_TELL
+
+
+def _kind_and_title(run: RunRecord, findings: Findings | None, has_doubts: bool) -> tuple[Kind, str]:
+    if not run.summary["counts"]["changed"]:
+        return Kind.NO_DIFFERENCE, "No difference: none of the black box's labels changed"
+    unmeasured = Kind.CANNOT_TELL if has_doubts else Kind.LIKELY_BETTER
+    kind = _kind_of(findings.gain) if findings else unmeasured
+    return kind, {
+        Kind.MEASURED_BETTER: "Measured better than the black box",
+        Kind.MEASURED_WORSE: "Measured worse: keep the black box",
+        Kind.NO_DIFFERENCE: "No difference: measured as accurate as the black box",
+        Kind.LIKELY_BETTER: "Likely better than the black box",
+        Kind.CANNOT_TELL: "Cannot tell whether this is better than the black box",
+    }[kind]

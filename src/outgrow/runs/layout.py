@@ -11,6 +11,7 @@ FORMAT = "outgrow-run"
 PREDICTIONS, REPORT = "predictions.csv", "report.html"
 AUDIT_FILE, LABELS_FILE = "audit.csv", "labels.csv"  # a person's, and never replaced
 GIVEN_FILE = "given-labels.csv"  # what `--labels` said
+TRUTH_FILE = "report-truth.parquet"  # what `report --truth` said, which also outlives the run
 SHEET_MARKER = ".audit-sheet"  # there while a sheet of the audit is out, so that a new run keeps the audit's order
 CHECKSUMMED = ("model.safetensors", "evidence.parquet", "summary.json", "history.csv")  # which only outgrow writes
 FILES = (PREDICTIONS, "model.json", *CHECKSUMMED, REPORT)

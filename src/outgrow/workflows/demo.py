@@ -16,6 +16,7 @@ from outgrow.errors import InputError
 from outgrow.evaluation.scoring import Evaluation
 from outgrow.workflows.adapt import adapt
 from outgrow.workflows.evaluate import evaluate
+from outgrow.workflows.report import report
 from outgrow.workflows.shared.run import Run
 
 DIGITS = [str(digit) for digit in range(10)]
@@ -42,8 +43,12 @@ def _demo(folder: Path, count: int, device: str, keep: bool) -> tuple[Run, Evalu
         in_memory = [replace(picture, source=picture.decode(64)) for picture in images.pictures]
         images = replace(images, pictures=in_memory)
     prompts, out = ["a handwritten digit {}."], folder / "run" if keep else None
-    run = adapt(images, folder / "answers.csv", prompts=prompts, device=device, out=out)
-    return run, evaluate(run.predictions, folder / "truth.csv")
+    run = adapt(images, folder / "answers.csv", prompts=prompts, device=device, out=out, report=False)
+    truth = pd.read_csv(folder / "truth.csv", dtype=str)
+    run.keep_truth(truth)
+    if keep:
+        report(run, device=device)
+    return run, evaluate(run.predictions, truth)
 
 
 def write_demo_data(folder: Path, count: int) -> None:

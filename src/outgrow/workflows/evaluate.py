@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from outgrow import progress
 from outgrow.data.answers.class_list import Lines, read_classes
 from outgrow.data.answers.fields import Fields
 from outgrow.data.answers.sources import AnswersLike, as_table
@@ -14,7 +15,7 @@ from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
 from outgrow.data.truth import read_black_box, read_scored, read_truth
 from outgrow.evaluation.scoring import Evaluation, score_labels
-from outgrow.runs.layout import PREDICTIONS, predictions_edited
+from outgrow.runs.layout import PREDICTIONS, is_run, predictions_edited
 from outgrow.runs.record import BY_A_PERSON, CHECKED, TAUGHT
 from outgrow.runs.storage import read_evidence, read_taught
 from outgrow.workflows.shared.run import Run
@@ -40,7 +41,11 @@ def evaluate(
         labels = labels.predictions
     if isinstance(labels, str | os.PathLike) and (Path(labels) / PREDICTIONS).exists():
         run = read_evidence(Path(labels)) if predictions_edited(Path(labels)) else None  # edits are not the model's
+        if run:
+            progress.message(f"Scoring the model, without the edits to {Path(labels) / PREDICTIONS}.")
         labels = run.predictions if run else Path(labels) / PREDICTIONS
+    elif isinstance(labels, str | os.PathLike) and _is_an_edited_run_file(Path(labels)):
+        progress.message(f"Scoring {labels} with its edits. To score the model alone, give the run's folder.")
     listed = None if classes is None else read_classes(classes)
     described = Fields.of(fields, scores)
     table = as_table(labels, "The labels", described if predictions is None else None)
@@ -50,6 +55,10 @@ def evaluate(
         scored["blackbox"] = read_black_box(predictions, scored, listed, described)
     true = read_truth(truth, scored, listed, evidence=evidence)
     return score_labels(scored, true, [*taught_names, *_taught(labels)], without_label)
+
+
+def _is_an_edited_run_file(path: Path) -> bool:
+    return path.name == PREDICTIONS and is_run(path.parent) and predictions_edited(path.parent)
 
 
 def _evidence(labels: AnswersLike | Run) -> pd.DataFrame | None:

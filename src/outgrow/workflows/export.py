@@ -11,7 +11,7 @@ from outgrow import progress
 from outgrow.data.images.pictures import Images, ImagesLike, Picture, read_images
 from outgrow.encoders.devices import find_device
 from outgrow.errors import InputError, OutgrowError
-from outgrow.evaluation.verdict import replacement_concern
+from outgrow.evaluation.limits import replacement_concern
 from outgrow.runs.run_images import RunImages
 from outgrow.workflows.load import load_run
 from outgrow.workflows.shared.output_files import own_output, refuse_other_file

@@ -30,6 +30,7 @@ class Reading:
     images_without_answer: int
     images_with_several: int  # labels or boxes
     unused_classes: Sequence[str] = ()  # which are no image's best answer
+    unmatched: Sequence[str] = ()  # references to images that are not here
 
     def __str__(self) -> str:
         counts = [f"{name!r} {count:,}" for name, count in self.counts.items()]

@@ -169,6 +169,7 @@ def _reading(table: Table, wanted: Wanted, matched: Matched, best: np.ndarray, s
         rows_without_image=len(matched.references) - len(matched.images),
         images_without_answer=0 if wanted.names is None else len(set(wanted.names)) - len(best),
         images_with_several=len(matched.several),
+        unmatched=matched.unmatched,
     )
 
 

@@ -1,118 +1,135 @@
-"""Gathers a run's findings and pictures into one HTML file."""
+"""Gathers a run's verdict, tables and pictures into one HTML file."""
 
+import base64
+import hashlib
 from collections.abc import Iterable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, urlencode
 
-import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from outgrow.arrays import joined
-from outgrow.data.answers.sources import AnswersLike
-from outgrow.data.images.pictures import Images
-from outgrow.data.truth import SOURCE_COLUMNS, read_truth
-from outgrow.errors import InputError
-from outgrow.evaluation import TITLES, plots, verdict
-from outgrow.evaluation.audit import Audit, describe
-from outgrow.evaluation.report import drawings
-from outgrow.evaluation.scoring import score_labels
-from outgrow.runs.audit_plan import with_copies
-from outgrow.runs.label_book import LabelBook
-from outgrow.runs.layout import AUDIT_FILE
-from outgrow.runs.record import RunRecord, is_changed
+from outgrow import progress
+from outgrow.evaluation import TITLES, plots
+from outgrow.evaluation.audit import describe
+from outgrow.evaluation.limits import UNFAMILIAR
+from outgrow.evaluation.measurement import Measurements, TruthScore, labels_by_source
+from outgrow.evaluation.metrics import Metrics
+from outgrow.evaluation.overview import why_trusted
+from outgrow.evaluation.reasons import unanswered
+from outgrow.evaluation.report import charts, markup, tables
+from outgrow.evaluation.report.pictures import Kept, Pictures
+from outgrow.evaluation.verdict import verdict_of
+from outgrow.runs.record import RunRecord
 from outgrow.runs.run_images import RunImages
+from outgrow.util.wording import count_of
 
-FLOWS, PER_FLOW, PER_GALLERY, HEAT_MAPS, MAP_POINTS, CLASSES_OPEN = 10, 6, 18, 12, 800, 15
-COLUMNS = {**SOURCE_COLUMNS, "model": "label"}
+FLOWS, PER_FLOW, PER_GALLERY = 6, 6, 12
+ROWS_OPEN, MAX_LISTED = 12, 300  # of a long table: the rows that show at first, and the most that a ranking has
+UNSURE_BELOW = 0.9
 
 
 def render(
-    run: RunRecord, run_images: RunImages, folder: Path | None, truth: AnswersLike | None = None, heatmaps: bool = False
+    run: RunRecord,
+    run_images: RunImages,
+    measured: Measurements,
+    earlier_report: Path | None,
+    heatmaps: bool = False,
+    edited: Metrics | None = None,
 ) -> str:
-    """`folder` has the run's audit, if there is one."""
-    table, classes = run.model_predictions, pd.Index(run.model.classes)
-    numbers = {whose: classes.get_indexer(table[name]) for whose, name in COLUMNS.items()}
-    scored = None if truth is None else _scored(run, truth, numbers)
+    """`edited` scores the run's predictions.csv, if a person has changed that."""
+    table, labels, classes = run.model_predictions, labels_by_source(run), run.model.classes
+    pictures = Pictures(run, run_images, earlier_report)
 
-    def cards(rows: Iterable[int], figure: str = "confidence") -> list[dict[str, Any]]:
-        return [
-            {**table.loc[row], "figure": table[figure][row], "url": drawings.thumbnail(run_images.get(row))}
-            for row in rows
-        ]
+    def card(row: int, picture: Kept | None) -> dict[str, Any]:
+        return {**table.loc[row], "picture": picture}
 
-    changed = table[is_changed(run.scores("blackbox").to_numpy(), run.scores("final").to_numpy())]
-    flows = sorted(changed.groupby(["blackbox_label", "label"]).groups.items(), key=lambda flow: -len(flow[1]))[:FLOWS]
-    counts, distinct = verdict.class_counts(run), table[~run.evidence["sha256"].duplicated()]
+    def cards(rows: Iterable[int]) -> list[dict[str, Any]]:
+        return [card(row, pictures.thumbnail(row)) for row in rows]
+
+    changed = table[table["blackbox_label"].notna() & (table["blackbox_label"] != table["label"])]
+    flows = sorted(changed.groupby(["blackbox_label", "label"]).groups.items(), key=lambda flow: -len(flow[1]))
+    unchecked = table[~run.evidence["sha256"].duplicated() & ~run.taught & run.checked_labels.isna()]
+    unsure = unchecked["confidence"][unchecked["confidence"] < UNSURE_BELOW].sort_values(kind="stable")
+    unfamiliar = unchecked.get("unfamiliar", pd.Series(dtype=float))
+    unfamiliar = unfamiliar[unfamiliar > UNFAMILIAR].sort_values(ascending=False, kind="stable")
+    fits_a_matrix = len(classes) <= tables.MAX_MATRIX_CLASSES
+
     context = {
         "run": run,
         "counts": run.summary["counts"],
-        "why": verdict.why_trusted(run),
-        "concerns": verdict.concerns(run),
-        "scored": scored,
-        "audit": _audited(run, folder) if folder else None,
-        "flows": [(*ends, len(rows), cards(rows[plots.sample_rows(len(rows), PER_FLOW)])) for ends, rows in flows],
-        "classes": list(
-            counts.iloc[np.argsort(-(counts["after"] - counts["before"]).abs(), kind="stable")].itertuples()
-        ),
-        "largest": max(counts.max(axis=None), 1),
-        "unsure": cards(distinct.nsmallest(PER_GALLERY, "confidence").index),
-        "unfamiliar": cards(distinct.nlargest(PER_GALLERY, "unfamiliar").index, "unfamiliar")
-        if "unfamiliar" in table
-        else [],
-        "maps": _maps(run, run_images, numbers),
-        "changes": drawings.confusion(
-            numbers["blackbox"], numbers["model"], run.model.classes, ("black box", "outgrow")
-        ),
-        "curves": {} if run.history is None else drawings.curves(run.history),
-        "heat": _heat_maps(run, run_images, numbers["model"]) if heatmaps else [],
+        "verdict": verdict_of(run, measured),
+        "measured": measured,
+        "edited": edited,
+        "why": why_trusted(run),
+        "mistakes": measured.truth and _mistakes(measured.truth, labels, classes),
+        "flows": [
+            (*ends, len(rows), cards(rows[plots.sample_rows(len(rows), PER_FLOW)])) for ends, rows in flows[:FLOWS]
+        ],
+        "other_flows": [(*ends, len(rows)) for ends, rows in flows[FLOWS:]],
+        "changes": tables.matrix(labels["blackbox"], labels["model"], classes) if flows and fits_a_matrix else None,
+        "sizes": tables.class_sizes(labels, classes),
+        "unsure": (len(unsure), cards(unsure.index[:PER_GALLERY])),
+        "unfamiliar": (len(unfamiliar), cards(unfamiliar.index[:PER_GALLERY])),
+        "map": _map(pictures, table, classes),
+        "curves": [] if run.history is None else charts.curves(run.history),
+        "heat": [card(row, picture) for row, picture in pictures.heat_maps(heatmaps).items()],
     }
-    templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    return templates.get_template("report.html").render(context, titles=TITLES, describe=describe, open=CLASSES_OPEN)
+    for gap in (gaps := pictures.gaps()):
+        progress.message(gap)
+    return _template().render(context, gaps=gaps)
 
 
-def _scored(run: RunRecord, truth: AnswersLike, numbers: dict[str, np.ndarray]) -> dict[str, Any]:
-    """Images that the model was given a label for are left out, with their copies."""
-    table = run.model_predictions.set_index("image")
-    labels = table[list(COLUMNS.values())].set_axis(list(COLUMNS), axis=1)[~table.index.duplicated()]
-    true = read_truth(truth, labels, None, run.model.classes, lambda: run.evidence)
-    evaluation = score_labels(labels, true, table.index[run.taught])
-    rows = pd.Index(run.model.classes).get_indexer(true[~true.index.isin(table.index[run.taught])].reindex(table.index))
-    return {
-        "left_out": evaluation.taught,
-        "partial": evaluation.without_truth > 0,
-        "metrics": {whose: evaluation.rows[whose] for whose in COLUMNS if whose in evaluation.rows},
-        "confusions": {
-            whose: drawings.confusion(rows, numbers[whose], run.model.classes, ("true class", TITLES[whose]))
-            for whose in ("blackbox", "model")
-        },
-    }
+def _mistakes(truth: TruthScore, labels: pd.DataFrame, classes: list[str]) -> dict[str, Any]:
+    """Matrices if the classes are few, and otherwise a ranking. Both have true classes that the run lacks."""
+    sources = [whose for whose in TITLES if whose in truth.evaluation.rows]
+    given, true = labels.loc[truth.true.index, sources], truth.true
+    every_class = [*classes, *sorted(set(true) - set(classes))]
+    found = {"sources": sources, "recalls": tables.recalls(given, true), "matrices": {}, "confusions": None}
+    if len(every_class) > tables.MAX_MATRIX_CLASSES:
+        return found | {"confusions": tables.confusions(given, true)}
+    compared = [whose for whose in sources if whose != "zero_shot"]
+    return found | {"matrices": {whose: tables.matrix(true, given[whose], every_class) for whose in compared}}
 
 
-def _audited(run: RunRecord, folder: Path) -> Any:
-    try:
-        answers = LabelBook(folder / AUDIT_FILE, run).read()
-    except InputError:  # which the page lists among the unused labels
+def _map(pictures: Pictures, table: pd.DataFrame, classes: list[str]) -> dict[str, Any] | None:
+    if not (layout := pictures.layout()):
         return None
-    return Audit.of(run).findings(with_copies(answers, run.evidence["sha256"])) if answers else None
+    shown = table.loc[layout.rows]
+    labels = {"Before: the black box's labels": shown["blackbox_label"], "After: outgrow's labels": shown["label"]}
+    return {"kept": layout.kept, "dots": len(shown), "chart": charts.scatter(layout.points, labels, classes)}
 
 
-def _maps(run: RunRecord, run_images: RunImages, numbers: dict[str, np.ndarray]) -> dict[str, str]:
-    if not (found := run_images.present(plots.sample_rows(len(run_images.names), MAP_POINTS))):
-        return {}
-    features = joined(*run.model.embed(Images(list(found.values()), {}, []))[1])
-    labels = {"Before: the black box's labels": numbers["blackbox"], "After: outgrow's labels": numbers["model"]}
-    return drawings.maps(features, {title: own[list(found)] for title, own in labels.items()}, run.model.classes)
-
-
-def _heat_maps(run: RunRecord, run_images: RunImages, labels: np.ndarray) -> list[dict[str, Any]]:
-    from outgrow.model.attention import heat_maps
-
-    if not (found := run_images.present(plots.sample_rows(len(labels), HEAT_MAPS))):
-        raise InputError("Heat maps need the run's images, which have moved. Give their folder with --images.")
-    drawn = zip(*heat_maps(run.model, list(found.values()), list(labels[list(found)])), strict=True)
-    rows = run.model_predictions.loc[list(found)].to_dict("records")
-    return [
-        {**row, "figure": row["confidence"], "url": drawings.heat_map(*one)}
-        for row, one in zip(rows, drawn, strict=True)
-    ]
+@cache
+def _template() -> Template:
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    style, script = (Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
+    templates.filters |= {
+        "name": markup.isolated,
+        "sentence": markup.sentence,
+        "number": "{:,}".format,
+        "counted": count_of,
+        "query": partial(urlencode, quote_via=quote),
+    }
+    templates.globals |= {
+        "style": style,
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "titles": TITLES,
+        "describe": describe,
+        "unanswered": unanswered,
+        "ROWS_OPEN": ROWS_OPEN,
+        "MAX_LISTED": MAX_LISTED,
+        "UNSURE_BELOW": UNSURE_BELOW,
+        "UNFAMILIAR": UNFAMILIAR,
+        "MAP_SIDE": charts.SIDE,
+    }
+    return templates.get_template("report.html")

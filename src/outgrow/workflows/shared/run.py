@@ -1,18 +1,26 @@
 """`Run`: what `adapt` returns, and what every function takes in place of a run's folder."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from html import escape
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+import pandas as pd
+
+from outgrow.data.answers.sources import AnswersLike
 from outgrow.errors import InputError
 from outgrow.model.decision import Thresholds
-from outgrow.runs.layout import run_stamp
+from outgrow.runs.kept_truth import keep_truth, read_kept_truth
+from outgrow.runs.layout import AUDIT_FILE, REPORT, run_stamp
 from outgrow.runs.publishing import Destination
 from outgrow.runs.record import RunRecord
 from outgrow.runs.run_images import RunImages
 from outgrow.runs.storage import read_run
+
+if TYPE_CHECKING:
+    from outgrow.evaluation.verdict import Verdict
 
 
 @dataclass(eq=False, repr=False)
@@ -22,6 +30,7 @@ class Run(RunRecord):
     folder: Path | None = None  # where it was last saved, or loaded from
     stamp: str = ""  # of that folder then
     is_reviewed: bool = False  # labels that were entered through this object go wherever it is saved
+    truth: pd.DataFrame | None = None  # what its report was given, while it has no folder to keep that in
 
     @classmethod
     def of(cls, record: RunRecord, folder: Path | None = None) -> Self:
@@ -55,11 +64,36 @@ class Run(RunRecord):
 
     def save(self, folder: str | os.PathLike[str], *, report: bool = True) -> None:
         """Write the run folder. An earlier run there is replaced; files that a person added to it are kept."""
+        truth = self.truth
+        if self.saved_in and self.saved_in != Path(folder).resolve():
+            with suppress(InputError):  # a damaged file stays behind
+                truth = read_kept_truth(self.saved_in)
         with Destination(Path(folder)) as destination:
             record = self.without_thresholds() if self.saved_in == destination.folder else self
             reviewed_in = self.folder if self.is_reviewed and self.folder != destination.folder else None
-            saved = save_run(record, destination, report, reviewed_in=reviewed_in)
-        self.folder, self.stamp = saved.folder, saved.stamp
+            saved = save_run(record, destination, report, reviewed_in=reviewed_in, truth=truth)
+        self.folder, self.stamp, self.truth = saved.folder, saved.stamp, None
+
+    def keep_truth(self, truth: AnswersLike | None, classes: list[str] | None = None) -> None:
+        """Sets the true labels that score this run in its verdict and its next report. None drops them."""
+        from outgrow.evaluation.measurement import score_truth, truth_rows
+
+        rows = None if truth is None else truth_rows(self, truth, classes)
+        if rows is not None:
+            score_truth(self, rows)  # labels that cannot score are refused before they replace any that can
+        if folder := self.saved_in:
+            keep_truth(rows, folder)
+        else:
+            self.truth = rows
+
+    def verdict(self) -> Verdict:
+        """Whether its labels are better than the black box's, by all that is known now, and what to do next."""
+        from outgrow.evaluation.measurement import measure_run
+        from outgrow.evaluation.verdict import verdict_of
+
+        folder = self.saved_in
+        run = self.as_saved() if folder and (folder / AUDIT_FILE).exists() else self  # for the audit's order
+        return verdict_of(run, measure_run(run, folder, self.truth))
 
     def without_thresholds(self) -> Self:
         """For saving in its own folder, whose thresholds are never older than the object's, and so must stay."""
@@ -73,14 +107,9 @@ class Run(RunRecord):
 
     def _repr_html_(self) -> str:
         """What Jupyter shows."""
-        from outgrow.evaluation.overview import overview
-        from outgrow.evaluation.verdict import concerns
+        from outgrow.evaluation.report.notebook import render_for_notebook
 
-        lines = "<br>".join(map(escape, overview(self)))
-        notes = "".join(f"<li><b>{escape(one.title)}.</b> {escape(one.advice)}</li>" for one in concerns(self))
-        table = self.predictions.head().to_html(index=False, float_format="{:.2f}".format, na_rep="")
-        # The two classes keep MathJax from reading a $ in a name as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p><ul>{notes}</ul>{table}</div>'
+        return render_for_notebook(self, self.verdict(), self.saved_in)
 
 
 type RunLike = Run | str | os.PathLike[str]
@@ -96,15 +125,23 @@ def save_run(
     report: bool,
     checkpoint: Path | None = None,
     reviewed_in: Path | None = None,
+    truth: pd.DataFrame | None = None,
 ) -> Run:
-    """The run as it was saved, with the folder's labels in its output. The checkpoint is then deleted."""
-    saved = destination.publish(record, _render_report if report else None, reviewed_in)
+    """The run as it was saved, with the folder's labels in its output. The checkpoint is then deleted.
+
+    `truth` takes the place of any true labels that the folder keeps for its report.
+    """
+    render_report = partial(_render_report, folder=destination.folder, truth=truth) if report else None
+    saved = destination.publish(record, render_report, reviewed_in)
+    if truth is not None:
+        keep_truth(truth, destination.folder)
     if checkpoint:
         checkpoint.unlink()
     return Run.of(saved, destination.folder)
 
 
-def _render_report(run: RunRecord, folder: Path) -> str:
-    from outgrow.evaluation.report.page import render  # matplotlib is slow to import
+def _render_report(run: RunRecord, audit_folder: Path, folder: Path, truth: pd.DataFrame | None) -> str:
+    from outgrow.evaluation.measurement import measure_run
+    from outgrow.evaluation.report.page import render
 
-    return render(run, RunImages(run), folder)
+    return render(run, RunImages(run), measure_run(run, folder, truth, audit_folder), folder / REPORT)
