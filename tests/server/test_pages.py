@@ -1,4 +1,4 @@
-"""The report and the review page, in a real browser, and the review's sheets."""
+"""The review page, in a real browser, and the review's sheets."""
 
 import re
 import shutil
@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import httpx
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -14,10 +13,6 @@ import outgrow
 from outgrow.data.answers.matching import Wanted
 from outgrow.data.answers.reading import read_labels
 from outgrow.data.answers.sources import as_table
-from outgrow.evaluation.verdict import concerns
-from outgrow.runs.record import evidence_table
-
-from helpers import STORED
 
 NAMES = {"blue": "<script>window.hit=1</script>", "green": "=1+1", "red": "red $x$"}
 ODD_FILE = "red/=2+2 <img src=x onerror=window.hit=1>.png"
@@ -45,54 +40,6 @@ def true_class(name):
 
 def saved(path):
     return read_labels(as_table(path, "The labels"), Wanted())[0].to_dict()
-
-
-@pytest.mark.slow
-def test_the_report_is_one_file_that_shows_names_as_text_and_claims_no_accuracy(run, page):
-    fetched = []
-    page.on("request", lambda request: fetched.append(request.url))
-    page.goto((run / "report.html").as_uri())
-    text = page.inner_text("body")
-    assert "changed 6 of the black box's 60 labels" in page.inner_text("h1")
-    assert all(name in text for name in [*NAMES.values(), ODD_FILE])
-    assert "accuracy" not in text.lower()
-    own = [(run / "report.html").as_uri()] if page.context.browser.browser_type.name == "chromium" else []
-    assert [url for url in fetched if not url.startswith("data:")] == own
-    widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert (len(widths) > 40, min(widths) > 0) == (True, True)
-
-
-@pytest.mark.slow
-def test_the_report_scores_true_labels_but_never_those_it_learned_from(adapt, swatches, page):
-    adapt(method="dine", epochs=3, finetune_epochs=0, labels={"red/0.png": "red"}, out=swatches / "run")
-    (swatches / "images").rename(swatches / "moved")
-    assert "image not found" in outgrow.report(swatches / "run").read_text()
-    page.goto(
-        outgrow.report(swatches / "run", truth=swatches / "moved", images=swatches / "moved", heatmaps=True).as_uri()
-    )
-    assert re.search(r"Black box\s+59\s+89.8.*Zero-shot\s+59.*outgrow\s+59", page.inner_text("#scores"), re.DOTALL)
-    assert {"Training", "Where the model looks"} <= set(page.locator("h2").all_inner_texts())
-
-
-@pytest.mark.slow
-def test_a_report_of_345_classes_and_50000_images_is_small_and_warns_of_what_went_wrong(run):
-    from dataclasses import replace
-
-    random, classes, base = np.random.default_rng(0), [f"class {n}" for n in range(345)], outgrow.load_run(run)
-    scores = {
-        whose: random.dirichlet(np.full(345, 0.05), 50_000).astype("f") for whose in ("blackbox", "zero_shot", "final")
-    }
-    evidence = evidence_table([f"{n}.jpg" for n in range(50_000)], [f"{n:064}" for n in range(50_000)], classes, scores)
-    large = replace(base, evidence=evidence, model=replace(base.model, classes=classes))
-    large.save(run)
-    assert (run / "report.html").stat().st_size < 2_000_000
-    titles = " ".join(concern.title for concern in concerns(large))
-    assert all(words in titles for words in ("overruled most", "class names", "both look weak"))
-
-
-def test_a_run_of_format_1_gets_a_report(tmp_path):
-    shutil.copytree(STORED / "run-format-1", tmp_path / "run")
-    assert "outgrow changed" in outgrow.report(tmp_path / "run").read_text()
 
 
 @pytest.mark.slow

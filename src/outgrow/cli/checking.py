@@ -34,11 +34,13 @@ def report(
     device: Device = "auto",
 ) -> None:
     """Write the run's report again, and give its verdict."""
+    from outgrow.workflows.shared.run import open_run
+
     path = outgrow.report(
         run, truth=truth, classes=classes, forget_truth=forget_truth, images=images, heatmaps=heatmaps, device=device
     )
     print(f"The report is in {path}.")
-    display.show_verdict(outgrow.load_run(run), run)
+    display.show_verdict(open_run(run, with_thresholds=False), run)
 
 
 def review(

@@ -166,7 +166,7 @@ def _show_verdict(verdict: Verdict, folder: Path | None) -> None:
     from outgrow.evaluation.next_steps import command_for
 
     print(f"\nVerdict: {verdict.title}.")
-    for reason in verdict.reasons:
+    for reason in [*verdict.reasons, *verdict.caveats]:
         print(printable(f"  {reason}"))
     for concern in verdict.concerns:
         print(printable(f"Note: {concern}"))

@@ -30,9 +30,9 @@ USE_ZERO_SHOT = Step("Zero-shot alone does better here, so repeat your adapt com
 def improve(run: RunRecord) -> Step:
     if run.summary.get("distilled"):  # a refit cannot teach a student
         return Step("Improve the original run on its review page, or choose a larger --student, and distill again.")
-    return Step("Teach it: label about fifty images in the Improve queue of the review page, and refit.", REVIEW)
+    return Step("Label about fifty images in the Improve queue of the review page, and refit.", REVIEW)
 
 
 def keep_the_black_box(run: RunRecord) -> Step:
     repair = improve(run)
-    return Step(f"Do not use these labels or this model until they are repaired. {repair.advice}", repair.command)
+    return Step(f"Go on using the black box's labels until this run is repaired. {repair.advice}", repair.command)

@@ -6,7 +6,7 @@ from outgrow.evaluation.measurement import Measurements, TruthScore
 from outgrow.runs.record import RunRecord
 from outgrow.util.wording import count_of
 
-NAMES = {"model": "outgrow", "blackbox": "the black box", "zero_shot": "zero-shot"}
+OTHERS = {"blackbox": "the black box", "zero_shot": "zero-shot"}
 
 
 def unmeasured(run: RunRecord, has_doubts: bool) -> list[str]:
@@ -20,18 +20,33 @@ def unmeasured(run: RunRecord, has_doubts: bool) -> list[str]:
     return said
 
 
-def measured(run: RunRecord, measurements: Measurements, findings: Findings) -> list[str]:
+def measured(findings: Findings, noun: str) -> list[str]:
+    """`noun` is what to call one of the labels behind the findings."""
+    labels, own = count_of(findings.labels, noun), findings.accuracy["model"]
+    if _show_nothing(findings):
+        return [f"Nothing can be measured from {labels}: that is too few."]
+    others = [whose for whose in OTHERS if whose in findings.accuracy]
+    if own:
+        margin = "" if own.is_exact else f" (95% interval: {own.low:.0f} to {own.high:.0f})"
+        theirs = " and ".join(f"{OTHERS[whose]} {_percent(findings.accuracy[whose])}" for whose in others)
+        said = f"Checked against {labels}, outgrow gets {_percent(own)} right{margin}{theirs and ', '}{theirs}."
+    else:
+        said = f"From {labels}, the gain can be measured, but not yet how many images outgrow gets right."
+    gains = {"blackbox": findings.gain, "zero_shot": findings.gain_over_zero_shot}
+    return [said, *(_compared(gains[whose], OTHERS[whose]) for whose in others)]
+
+
+def caveats(run: RunRecord, measurements: Measurements, findings: Findings | None) -> list[str]:
     """`findings` are those of the `measurements` that the verdict rests on."""
-    truth = measurements.truth if findings is not measurements.audit else None
-    labels = count_of(findings.labels, "true label" if truth else "audit label")
-    said = _figures(findings, labels)
-    if findings.unanswered:
-        said.append(unanswered(findings))
-    if truth and not truth.is_complete:
-        said.append("This holds for the other images only if those with a true label were chosen at random.")
-    if taught := int(run.taught.sum()):
+    truth, said = measurements.truth, list(measurements.problems)
+    if findings and not _show_nothing(findings):
+        if truth and findings is truth.findings and not truth.is_complete:
+            said.append("This holds for the other images only if those with a true label were chosen at random.")
+        if findings.unanswered:
+            said.append(unanswered(findings))
+    if findings and (taught := int(run.taught.sum())):
         said.append(f"Left out, since the model was taught their labels: {count_of(taught, 'image')}.")
-    return said + (_unmatched(measurements.truth, run.model.classes) if measurements.truth else [])
+    return said + (_unmatched(truth, run.model.classes) if truth else [])
 
 
 def unanswered(findings: Findings) -> str:
@@ -41,17 +56,8 @@ def unanswered(findings: Findings) -> str:
     )
 
 
-def _figures(findings: Findings, labels: str) -> list[str]:
-    accuracy = {whose: findings.accuracy[whose] for whose in NAMES if whose in findings.accuracy}
-    if findings.gain is None and accuracy["model"] is None:
-        return [f"With only {labels}, there are too few to measure anything."]
-    if own := accuracy.pop("model"):
-        others = [f"{NAMES[whose]} {_percent(interval)}" for whose, interval in accuracy.items()]
-        said = [f"By {labels}, outgrow gets {_percent(own)} right, {' and '.join(others) or 'with no rival'}."]
-    else:
-        said = [f"From {labels}, the gain can be measured, but not yet how many images outgrow gets right."]
-    gains = {"blackbox": findings.gain, "zero_shot": findings.gain_over_zero_shot}
-    return said + [_compared(gain, NAMES[whose]) for whose, gain in gains.items() if whose in accuracy]
+def _show_nothing(findings: Findings) -> bool:
+    return findings.gain is None and findings.accuracy["model"] is None
 
 
 def _percent(accuracy: Interval | None) -> str:
@@ -62,7 +68,7 @@ def _percent(accuracy: Interval | None) -> str:
 
 def _compared(gain: Interval | None, other: str) -> str:
     if gain is None:
-        return f"Too few of the labelled images differ from {other} to compare the two."
+        return f"There are too few labels to compare it with {other}."
     if not gain.sign and gain.is_exact:
         return f"It ties with {other}."
     if not gain.sign:

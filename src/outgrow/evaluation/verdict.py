@@ -23,11 +23,21 @@ class Kind(StrEnum):
     CANNOT_TELL = "cannot tell"
 
 
+TITLES = {
+    Kind.MEASURED_BETTER: "Measured better than the black box",
+    Kind.MEASURED_WORSE: "Measured worse: keep the black box",
+    Kind.NO_DIFFERENCE: "No difference: measured as accurate as the black box",
+    Kind.LIKELY_BETTER: "Likely better than the black box",
+    Kind.CANNOT_TELL: "Cannot tell whether this is better than the black box",
+}
+
+
 @dataclass(frozen=True)
 class Verdict:
     kind: Kind
     title: str
     reasons: list[str]
+    caveats: list[str]  # what the measurement leaves out
     next_step: Step
     concerns: list[Concern]  # without those that a measurement disproves
     findings: Findings | None = field(repr=False)  # the measurement that it rests on
@@ -38,16 +48,14 @@ class Verdict:
 def verdict_of(run: RunRecord, measured: Measurements) -> Verdict:
     findings = _most_telling(measured)
     accuracy = findings.accuracy["model"] if findings else None
-    is_poor = accuracy is not None and accuracy.value < POOR
     doubts = [*alarms(run), *filter(None, [limits.student_concern(run)])]
     kind, title = _kind_and_title(run, findings, bool(doubts))
-    if is_poor and kind == Kind.MEASURED_BETTER:
-        title += ", but still poor"
+    is_no_worse = kind not in (Kind.MEASURED_WORSE, Kind.CANNOT_TELL)
 
     # An alarm says that the labels may be worse or may be poor, so it goes only when both are ruled out.
-    is_no_worse = kind not in (Kind.MEASURED_WORSE, Kind.CANNOT_TELL)
-    is_measured_good = is_no_worse and accuracy is not None and not is_poor and accuracy.low >= 50
-    doubts = [] if is_measured_good else doubts
+    is_measured_good = is_no_worse and accuracy is not None and accuracy.value >= POOR and accuracy.low >= 50
+    if is_measured_good:
+        doubts = []
     cannot_replace = limits.replacement_concern(run)
     concerns = [
         *doubts,
@@ -57,35 +65,49 @@ def verdict_of(run: RunRecord, measured: Measurements) -> Verdict:
         *limits.unused_input_concerns(run),
     ]
 
-    if kind == Kind.MEASURED_WORSE:
-        step = next_steps.keep_the_black_box(run)
-    elif findings and _kind_of(findings.gain_over_zero_shot) == Kind.MEASURED_WORSE and is_no_worse:
-        step = next_steps.USE_ZERO_SHOT
-    elif is_poor:
-        step = next_steps.improve(run)
-    elif findings is None:
-        step = next_steps.AUDIT
-    elif kind == Kind.CANNOT_TELL:
-        step = next_steps.AUDIT_THE_GAIN
-    elif doubts:
-        step = next_steps.AUDIT
+    if findings:
+        said = reasons.measured(findings, "audit label" if findings is measured.audit else "true label")
     else:
-        step = next_steps.USE_THE_LABELS if cannot_replace else next_steps.USE_THE_MODEL
-
-    said = reasons.measured(run, measured, findings) if findings else reasons.unmeasured(run, bool(doubts))
+        said = reasons.unmeasured(run, bool(doubts))
     if measured.truth and measured.audit and _disagree(measured.truth.findings, measured.audit):
         said.append("The audit and the true labels point opposite ways, so check that both are right.")
-    is_ready = is_no_worse and not (is_poor or doubts or cannot_replace or step == next_steps.USE_ZERO_SHOT)
     return Verdict(
         kind=kind,
         title=title,
-        reasons=[*said, *measured.problems],
-        next_step=step,
+        reasons=said,
+        caveats=reasons.caveats(run, measured, findings),
+        next_step=_next_step(run, kind, findings, bool(doubts)),
         concerns=list(filter(None, concerns)),
         findings=findings,
-        is_ready=is_ready,
-        is_measured_bad=is_poor or kind == Kind.MEASURED_WORSE,
+        is_ready=is_no_worse and not (doubts or cannot_replace or _is_poor(findings) or _trails_zero_shot(findings)),
+        is_measured_bad=kind == Kind.MEASURED_WORSE or _is_poor(findings),
     )
+
+
+def _next_step(run: RunRecord, kind: Kind, findings: Findings | None, has_doubts: bool) -> Step:
+    if findings is None:
+        return next_steps.AUDIT
+    if kind == Kind.MEASURED_WORSE:
+        return next_steps.keep_the_black_box(run)
+    if kind != Kind.CANNOT_TELL and _trails_zero_shot(findings):
+        return next_steps.USE_ZERO_SHOT
+    if _is_poor(findings):
+        return next_steps.improve(run)
+    if kind == Kind.CANNOT_TELL:
+        return next_steps.AUDIT_THE_GAIN if findings.accuracy["model"] else next_steps.AUDIT
+    if has_doubts:
+        return next_steps.AUDIT
+    return next_steps.USE_THE_LABELS if limits.replacement_concern(run) else next_steps.USE_THE_MODEL
+
+
+def _is_poor(findings: Findings | None) -> bool:
+    accuracy = findings.accuracy["model"] if findings else None
+    return accuracy is not None and accuracy.value < POOR
+
+
+def _trails_zero_shot(findings: Findings | None) -> bool:
+    gain = findings.gain_over_zero_shot if findings else None
+    return gain is not None and gain.high < -TIE
 
 
 def _most_telling(measured: Measurements) -> Findings | None:
@@ -95,9 +117,9 @@ def _most_telling(measured: Measurements) -> Findings | None:
         return truth.findings
     both = [findings for findings in (measured.audit, truth and truth.findings) if findings]
     decisive = [findings for findings in both if _kind_of(findings.gain) != Kind.CANNOT_TELL]
-    with_accuracy = [findings for findings in decisive or both if findings.accuracy["model"]]
     if len(decisive) == 2 and _disagree(*decisive):
         return measured.audit
+    with_accuracy = [findings for findings in decisive or both if findings.accuracy["model"]]
     return next(iter(with_accuracy or decisive or both), None)
 
 
@@ -118,10 +140,6 @@ def _kind_and_title(run: RunRecord, findings: Findings | None, has_doubts: bool)
         return Kind.NO_DIFFERENCE, "No difference: none of the black box's labels changed"
     unmeasured = Kind.CANNOT_TELL if has_doubts else Kind.LIKELY_BETTER
     kind = _kind_of(findings.gain) if findings else unmeasured
-    return kind, {
-        Kind.MEASURED_BETTER: "Measured better than the black box",
-        Kind.MEASURED_WORSE: "Measured worse: keep the black box",
-        Kind.NO_DIFFERENCE: "No difference: measured as accurate as the black box",
-        Kind.LIKELY_BETTER: "Likely better than the black box",
-        Kind.CANNOT_TELL: "Cannot tell whether this is better than the black box",
-    }[kind]
+    if kind == Kind.MEASURED_BETTER and _is_poor(findings):
+        return kind, f"{TITLES[kind]}, but still poor"
+    return kind, TITLES[kind]

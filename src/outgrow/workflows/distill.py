@@ -20,6 +20,7 @@ from outgrow.methods import make_method
 from outgrow.methods.consensus.outlook import estimate_outlook
 from outgrow.model.classifier import Model
 from outgrow.model.decision import THRESHOLDS_FILE
+from outgrow.runs.layout import TRUTH_FILE
 from outgrow.runs.publishing import Destination
 from outgrow.runs.record import RunRecord, count_answers
 from outgrow.runs.run_images import RunImages
@@ -63,13 +64,15 @@ def distill(
     processes = join_processes(chosen.name)
     fit = Fitting("distill", method, None, chosen, chosen.shared_by(processes), seed)
     if not (destination and processes.is_first):
-        return Run.of(_as_successor(fit(task, None, Stopwatch())[0], original))
+        student_run = Run.of(_as_successor(fit(task, None, Stopwatch())[0], original))
+        return replace(student_run, truth=original.kept_truth())
     with destination:
         fitted, checkpoint = fit(task, destination.workspace, Stopwatch())
         successor = _as_successor(fitted, original)
         if (destination.folder / THRESHOLDS_FILE).exists():  # those set for an earlier student stay
             successor = replace(successor, model=fitted.model)
-        return save_run(successor, destination, report, checkpoint)
+        truth = None if (destination.folder / TRUTH_FILE).exists() else original.kept_truth()
+        return save_run(successor, destination, report, checkpoint, truth=truth)
 
 
 def _as_successor(student: RunRecord, original: RunRecord) -> RunRecord:

@@ -23,7 +23,7 @@ def render_for_notebook(run: RunRecord, verdict: Verdict, folder: Path | None) -
         command = Markup("<code>{}</code>{}").format(command, "" if folder else ", once the run is saved in RUN.")
     page = PAGE.format(
         title=verdict.title,
-        reasons=Markup(" ").join(map(sentence, verdict.reasons)),
+        reasons=Markup(" ").join(map(sentence, [*verdict.reasons, *verdict.caveats])),
         notes=Markup().join(note.format(sentence(one.title), sentence(one.advice)) for one in verdict.concerns),
         advice=verdict.next_step.advice,
         command=command,

@@ -64,15 +64,18 @@ class Run(RunRecord):
 
     def save(self, folder: str | os.PathLike[str], *, report: bool = True) -> None:
         """Write the run folder. An earlier run there is replaced; files that a person added to it are kept."""
-        truth = self.truth
-        if self.saved_in and self.saved_in != Path(folder).resolve():
-            with suppress(InputError):  # a damaged file stays behind
-                truth = read_kept_truth(self.saved_in)
         with Destination(Path(folder)) as destination:
             record = self.without_thresholds() if self.saved_in == destination.folder else self
             reviewed_in = self.folder if self.is_reviewed and self.folder != destination.folder else None
+            truth = None if self.saved_in == destination.folder else self.kept_truth()
             saved = save_run(record, destination, report, reviewed_in=reviewed_in, truth=truth)
         self.folder, self.stamp, self.truth = saved.folder, saved.stamp, None
+
+    def kept_truth(self) -> pd.DataFrame | None:
+        """The true labels that go with it to another folder. A damaged file of them stays behind."""
+        with suppress(InputError):
+            return read_kept_truth(folder) if (folder := self.saved_in) else self.truth
+        return None
 
     def keep_truth(self, truth: AnswersLike | None, classes: list[str] | None = None) -> None:
         """Sets the true labels that score this run in its verdict and its next report. None drops them."""
