@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from outgrow.model.classifier import Model
     from outgrow.progress import show_progress
     from outgrow.server.inference.serve import serve
-    from outgrow.server.review.app import review
+    from outgrow.server.review.command import review
     from outgrow.workflows.adapt import adapt
     from outgrow.workflows.choose_labels import choose_labels
     from outgrow.workflows.demo import demo
@@ -100,7 +100,7 @@ _HOMES = {
     "query": "workflows.query",
     "refit_weights": "bench.corpus.refit",
     "report": "workflows.report",
-    "review": "server.review.app",
+    "review": "server.review.command",
     "robustness": "bench.corpus.robustness",
     "serve": "server.inference.serve",
     "set_thresholds": "workflows.thresholds",

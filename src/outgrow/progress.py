@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -11,6 +12,7 @@ SECONDS_BETWEEN_LINES = 15
 
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=True)
+_is_hidden = ContextVar("is_hidden", default=False)
 
 
 def show_progress(shown: bool = True) -> None:
@@ -18,9 +20,17 @@ def show_progress(shown: bool = True) -> None:
     _console.quiet = not shown
 
 
+@contextmanager
+def hidden() -> Iterator[None]:
+    """Hides this thread's progress, for work that nobody is waiting for."""
+    with _is_hidden.set(True):
+        yield
+
+
 def message(text: str) -> None:
     """One line on standard error, if progress is shown."""
-    _console.print(text)
+    if not _is_hidden.get():
+        _console.print(text)
 
 
 def duration(seconds: float) -> str:
@@ -32,7 +42,7 @@ def duration(seconds: float) -> str:
 @contextmanager
 def bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with each amount of work done."""
-    drawn = not _console.quiet and (_console.is_terminal or _console.is_jupyter)
+    drawn = not (_console.quiet or _is_hidden.get()) and (_console.is_terminal or _console.is_jupyter)
     columns = TextColumn(title, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     display = Progress(*columns, console=_console, transient=True, disable=not drawn, speed_estimate_period=300)
     task = display.add_task(title, total=total)

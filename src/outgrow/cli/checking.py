@@ -34,7 +34,9 @@ def report(
 def review(
     run: Run,
     images: Moved = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="Any free one if not given.")] = 0,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="If not given, the run's usual one or any that is free.")
+    ] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     sheet: Annotated[Path | None, typer.Option(help="Write a CSV file to fill in, and open no page.")] = None,
     queue: Annotated[
@@ -50,21 +52,33 @@ def review(
         outgrow.review(run, images=images, port=port, browser=browser, device=device)
         return
     session = outgrow.Review(run, images, device)
-    if read:
-        print(f"Saved {session.read_sheet(read):,} labels.")
-    if refit:
-        display.show_refit(session.refit())
-    else:
-        for note in session.unused_labels():
-            print(display.printable(note))
-        if read:
-            print("To put the labels in predictions.csv, run this command with --refit.")
     if read or refit:
-        display.show_findings(session.findings())
+        try:
+            _take_labels(session, read, refit)
+        finally:
+            session.update_report()  # last, so that the answer need not wait for it
+    else:
+        _show_unused_labels(session)
     if sheet:
         print(
             f"Give each of the {session.write_sheet(sheet, queue, count):,} images in {sheet} a label, then use --read."
         )
+
+
+def _take_labels(session: outgrow.Review, sheet: Path | None, refit: bool) -> None:
+    if sheet:
+        print(f"Saved {session.read_sheet(sheet, report=False):,} labels.")
+    if refit:
+        display.show_refit(session.refit(report=False))
+    else:
+        _show_unused_labels(session)
+        print("To put the labels in predictions.csv, run this command with --refit.")
+    display.show_findings(session.findings())
+
+
+def _show_unused_labels(session: outgrow.Review) -> None:
+    for note in session.unused_labels():
+        print(display.printable(note))
 
 
 def labels(

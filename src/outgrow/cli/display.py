@@ -127,6 +127,8 @@ def show_exported_labels(result: ExportedLabels, run: Path) -> None:
     print(printable(f"\n{result.steps.load}\n\n{result.steps.correct}"))
     if result.unlabelled:
         print(f"There is no label to change for {count_of(result.unlabelled, 'unsure image')}. Add one where you can.")
+    if result.no_class:
+        print(f"There is no label for {count_of(result.no_class, 'image')} of which you said that no class fits.")
     adapt = "repeat your adapt command" if run.is_dir() else "adapt on these images"
     print(printable(f"\nTo bring them back, {adapt} with:  --labels {shlex.quote(str(result.steps.labels))}"))
 

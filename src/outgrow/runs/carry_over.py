@@ -8,9 +8,9 @@ import pandas as pd
 
 from outgrow.data.labels import locate
 from outgrow.errors import InputError
-from outgrow.runs.audit_plan import AuditPlan, with_copies
+from outgrow.runs.audit_plan import NO_CLASS, AuditPlan, with_copies
 from outgrow.runs.earlier_run import EarlierRun
-from outgrow.runs.label_rows import COLUMNS, newest_answers, no_rows, read_rows, to_answers, write_rows
+from outgrow.runs.label_rows import COLUMNS, is_skip, newest_answers, no_rows, read_rows, to_answers, write_rows
 from outgrow.runs.layout import AUDIT_FILE, LABELS_FILE, SHEET_MARKER
 from outgrow.runs.record import RunRecord
 from outgrow.runs.unused_labels import unused_in_audit
@@ -49,24 +49,29 @@ def carry_over(run: RunRecord, folder: Path, new_folder: Path, reviewed_in: Path
                 notes += unused_in_audit(books[-1], run, path)
         except InputError as error:  # a finished fit is not lost to a file that cannot be read
             notes.append(f"Not using the labels in {path}. {error}")
-    run = _with_checked_labels(run, pd.concat(books)) if books else run
+    run = with_entered_labels(run, pd.concat(books)) if books else run
     return replace(run, summary={**run.summary, "unused_labels": list(dict.fromkeys([*notes, *earlier_run.edits[1]]))})
 
 
-def _with_checked_labels(run: RunRecord, rows: pd.DataFrame) -> RunRecord:
-    """Each image's newest label stands, if it is not the one that the model learned, which stands already."""
-    rows = rows[(rows["label"] != "") & (rows["unused"] == "")].sort_values("time", kind="stable")
+def with_entered_labels(run: RunRecord, rows: pd.DataFrame) -> RunRecord:
+    """The run with each image's newest answer standing in its output. `rows` come from `newest_answers`."""
+    rows = rows[~is_skip(rows) & (rows["unused"] == "")].sort_values("time", kind="stable")
     if run.given is not None:
         given_at = dict(zip(run.given["sha256"], run.given["time"], strict=True))
         is_newer = [time >= given_at.get(digest, "") for digest, time in zip(rows["sha256"], rows["time"], strict=True)]
         rows = rows[np.array(is_newer, bool)]
-    answers = with_copies(to_answers(rows, run.model.classes), run.evidence["sha256"])
-    labels = pd.Series({row: run.model.classes[n] for row, n in answers.items()}, dtype="str")
-    labels = labels[labels != run.given_labels[labels.index]]
-    if labels.empty:
-        return run
-    checked = labels.reindex(run.evidence.index).fillna(run.checked_labels)
-    return replace(run, evidence=run.evidence.assign(checked_label=checked))
+    answers = pd.Series(with_copies(to_answers(rows, run.model.classes), run.evidence["sha256"]), dtype=int)
+    labels = answers.map(dict(enumerate(run.model.classes))).astype("str")
+
+    checked, no_class = run.checked_labels.copy(), run.no_class.copy()
+    checked[answers.index] = labels.mask(labels == run.given_labels[answers.index])  # a learned label stands already
+    no_class[answers.index] = answers == NO_CLASS
+    evidence = run.evidence.drop(columns=["checked_label", "no_class"], errors="ignore")
+    if checked.notna().any():
+        evidence = evidence.assign(checked_label=checked)
+    if no_class.any():
+        evidence = evidence.assign(no_class=no_class)
+    return replace(run, evidence=evidence)
 
 
 def _continuing_audit(run: RunRecord, earlier_run: EarlierRun, rows: pd.DataFrame) -> RunRecord:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from outgrow.data.labels import locate, written_at
 from outgrow.runs.edits import REPLACES, read_edits
-from outgrow.runs.label_rows import COLUMNS, no_rows, read_rows
+from outgrow.runs.label_rows import COLUMNS, is_skip, no_rows, read_rows
 from outgrow.runs.layout import AUDIT_FILE, LABELS_FILE, predictions_edited
 from outgrow.runs.record import RunRecord
 from outgrow.runs.storage import read_evidence
@@ -38,7 +38,7 @@ class EarlierRun:
         audited = edits["sha256"].isin(audit["sha256"]) & ~edits["sha256"].isin(taught)  # and still not trained on
         edits = edits[audited if name == AUDIT_FILE else ~audited]
         entered = pd.concat([audit, self._stored(LABELS_FILE)]).reindex(columns=[*COLUMNS, REPLACES])
-        rivals = edits.merge(entered, on="sha256", suffixes=("", "_entered"))
+        rivals = edits.merge(entered[~is_skip(entered)], on="sha256", suffixes=("", "_entered"))
         beaten = rivals["sha256"][(rivals["time_entered"] >= rivals["time"]) | (rivals[REPLACES] == rivals["label"])]
         edits = edits[~edits["sha256"].isin(beaten)]
         return pd.concat([rows[~rows["sha256"].isin(edits["sha256"])], edits], ignore_index=True).fillna("")

@@ -14,9 +14,11 @@ from outgrow.errors import InputError
 from outgrow.runs.audit_plan import NO_CLASS, SKIPPED
 
 NOTES = {NO_CLASS: "no class", SKIPPED: "skipped"}
+# The note on a label that stands in the output and is not learned, so that its image can stay in the audit.
+AUDITED = "audited"
 NOT_A_CLASS = "it is not one of the run's classes"
 COLUMNS = ["image", "label", "note", "sha256", "time"]
-_TIME = r"\d{4}-\d\d-\d\dT[\d:.]{15}\+00:00"
+TIME_PATTERN = r"\d{4}-\d\d-\d\dT[\d:.]{15}\+00:00"
 
 
 def no_rows() -> pd.DataFrame:
@@ -37,7 +39,7 @@ def read_rows(path: Path) -> pd.DataFrame:
     if None in names or not table.columns.is_unique:
         raise InputError(f"{path} must have one column headed image and one headed label.")
     table = table.assign(**{name: "" for name in COLUMNS if name not in table}).astype("str")
-    times = table["time"].where(table["time"].str.fullmatch(_TIME), written_at(path))
+    times = table["time"].where(table["time"].str.fullmatch(TIME_PATTERN), written_at(path))
     return table.assign(sha256=table["sha256"].str.lower(), time=times)
 
 
@@ -90,6 +92,10 @@ def to_answers(rows: pd.DataFrame, classes: Sequence[str]) -> dict[int, int]:
     return {int(place): numbers[label] if label else notes[note] for place, label, note in used}
 
 
+def is_skip(rows: pd.DataFrame) -> pd.Series:
+    return (rows["label"] == "") & (rows["note"] == NOTES[SKIPPED])
+
+
 def unused_in(rows: pd.DataFrame, source: object) -> list[str]:
     """A skipped image has no label to lose."""
-    return describe_unused(rows["unused"][(rows["label"] != "") | (rows["note"] != NOTES[SKIPPED])], source)
+    return describe_unused(rows["unused"][~is_skip(rows)], source)

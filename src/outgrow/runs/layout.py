@@ -35,3 +35,9 @@ def predictions_edited(folder: Path) -> bool:
 def run_stamp(folder: Path) -> str:
     """Changes whenever another run takes the folder. Labels, thresholds and the report do not change it."""
     return fingerprint(stored_card(folder))
+
+
+def change_times(folder: Path) -> list[int]:
+    """In nanoseconds, for each file that changes with the run or its labels. A file that is not there has 0."""
+    paths = [folder / name for name in ("model.json", PREDICTIONS, AUDIT_FILE, LABELS_FILE)]
+    return [path.stat().st_mtime_ns if path.exists() else 0 for path in paths]

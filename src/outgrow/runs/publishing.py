@@ -58,10 +58,17 @@ class Destination:
             (self.partial / "lock").unlink(missing_ok=True)  # before the marker, without which the folder is not ours
             shutil.rmtree(self.partial, ignore_errors=True)
 
-    def publish(self, run: RunRecord, render_report: RenderReport | None, reviewed_in: Path | None = None) -> RunRecord:
+    def publish(
+        self,
+        run: RunRecord,
+        render_report: RenderReport | None,
+        reviewed_in: Path | None = None,
+        keep_report: bool = False,
+    ) -> RunRecord:
         """Returns the run as it was saved, with the person's labels in its output.
 
-        `reviewed_in` is another folder in which this run was given labels, which come along.
+        `reviewed_in` is another folder in which this run was given labels, which come along. With `keep_report`, the
+        earlier run's report stays until it is written again.
         """
         self._new.mkdir()
         announced = run.summary["unused_labels"]
@@ -73,7 +80,7 @@ class Destination:
                 has_audit = self._new if (self._new / AUDIT_FILE).exists() else self.folder
                 (self._new / REPORT).write_text(render_report(run, has_audit), encoding="utf-8")
             kept = self._keep_edited_files()
-            swap_in(self._new, self.folder, FILES)
+            swap_in(self._new, self.folder, set(FILES) - {REPORT} if keep_report else FILES)
         for line in [*kept, *(note for note in run.summary["unused_labels"] if note not in announced)]:
             progress.message(line)
         return run

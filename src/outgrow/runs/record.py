@@ -35,7 +35,14 @@ class RunRecord:
         """image, label, confidence, blackbox_label (missing where it gave no answer), zero_shot_label, unfamiliar.
 
         A person's label stands in place of the model's. If there are any, `label_from` and `model_label` follow.
+        If a person said of any image that no class fits, `no_class` comes last, and that image's confidence is 0.
         """
+        table, no_class = self._with_labels_of_a_person(), self.no_class
+        if not no_class.any():
+            return table
+        return table.assign(confidence=table["confidence"].mask(no_class, 0), no_class=no_class)
+
+    def _with_labels_of_a_person(self) -> pd.DataFrame:
         table, checked, taught = self.model_predictions, self.checked_labels, self.taught
         if not (taught.any() or checked.notna().any()):
             return table
@@ -77,6 +84,16 @@ class RunRecord:
     def checked_labels(self) -> pd.Series:
         """For each row of `evidence`, a person's label that stands in the output, and was not learned from."""
         return self.evidence.get("checked_label", pd.Series(None, self.evidence.index, "str"))
+
+    @property
+    def no_class(self) -> pd.Series:
+        """For each row of `evidence`, whether a person said that no class fits it."""
+        return self.evidence.get("no_class", pd.Series(False, self.evidence.index))
+
+    @property
+    def by_person(self) -> pd.Series:
+        """For each row of `evidence`, whether a person's answer stands in the output."""
+        return self.taught | self.checked_labels.notna() | self.no_class
 
     @property
     def taught(self) -> pd.Series:

@@ -1,6 +1,7 @@
 """Finding again the images that a run was adapted on."""
 
 import os
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,6 +21,7 @@ class RunImages:
     def __init__(self, run: RunRecord, folder: str | os.PathLike[str] | None = None) -> None:
         self.names, self.digests = list(run.evidence["image"]), list(run.evidence["sha256"])
         self._scales = run.model.scales
+        self._searching = threading.Lock()  # a page asks for many images at once, and one search serves them all
         stored = folder or run.summary["images"]
         self.folder = location(stored) if stored else None
         self._found: dict[int, Picture | None] = (
@@ -42,7 +44,8 @@ class RunImages:
             if isinstance(picture, Picture) and picture.digest == self.digests[row]:
                 self._found[row] = picture.on_scales(self._scales)
             else:
-                elsewhere = self._by_content.get(self.digests[row])
+                with self._searching:
+                    elsewhere = self._by_content.get(self.digests[row])
                 self._found[row] = elsewhere and replace(elsewhere, name=self.names[row]).on_scales(self._scales)
         return {row: found for row in wanted if (found := self._found[row])}
 

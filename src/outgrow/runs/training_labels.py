@@ -11,14 +11,14 @@ from outgrow.data.answers.classes import fold
 from outgrow.data.answers.sources import AnswersLike
 from outgrow.data.images.pictures import Images
 from outgrow.data.labels import REPLACED, contents, describe_unused, locate
-from outgrow.runs.audit_plan import SKIPPED
 from outgrow.runs.earlier_run import EarlierRun
 from outgrow.runs.edits import EDITED
 from outgrow.runs.given_labels import TOOL, given_before, given_now
 from outgrow.runs.label_rows import (
+    AUDITED,
     COLUMNS,
-    NOTES,
     as_classes,
+    is_skip,
     newest_answers,
     no_rows,
     unused_in,
@@ -62,13 +62,13 @@ def gather_labels(
 
     known = classes or (earlier_run.run.model.classes if earlier_run and len(book) and earlier_run.run else [])
     book = newest_answers(locate(book, present, book_path), known, book_path, open_ended=not classes)
-    book = book[(book["label"] != "") | (book["note"] != NOTES[SKIPPED])]
+    book = book[~is_skip(book)]
     given, book = _settle_conflicts(given, book)
     notes += [*describe_unused(given["unused"], source), *unused_in(book, book_path)]
 
     found = []
     for where, rows, is_stored in ((source, given, labels is None), (str(book_path), book, True)):
-        used = rows[(rows["unused"] == "") & (rows["label"] != "")]
+        used = rows[(rows["unused"] == "") & (rows["label"] != "") & (rows["note"] != AUDITED)]
         if is_stored and len(used):
             edits = (used["note"] == EDITED).sum()
             edited = f", {edits:,} of them {EDITED}" if edits else ""

@@ -9,7 +9,7 @@ from outgrow.errors import InputError
 from outgrow.runs.audit_plan import AuditPlan, with_copies
 from outgrow.runs.edits import read_edits
 from outgrow.runs.label_book import LabelBook
-from outgrow.runs.label_rows import to_answers, unused_in
+from outgrow.runs.label_rows import AUDITED, to_answers, unused_in
 from outgrow.runs.layout import AUDIT_FILE, GIVEN_FILE, LABELS_FILE, PREDICTIONS
 from outgrow.runs.record import RunRecord
 
@@ -45,6 +45,6 @@ def unused_in_audit(rows: pd.DataFrame, run: RunRecord, path: Path) -> list[str]
 
 def _unused_in_fit(rows: pd.DataFrame, run: RunRecord, path: Path) -> list[str]:
     classes, learned = run.model.classes, run.given_labels
-    answers = to_answers(rows, classes)
+    answers = to_answers(rows[rows["note"] != AUDITED], classes)
     waiting = rows["place"].isin([row for row, n in answers.items() if n >= 0 and learned[row] != classes[n]])
     return unused_in(rows.assign(unused=rows["unused"].mask(waiting & (rows["unused"] == ""), NOT_LEARNED)), path)

@@ -16,9 +16,7 @@ def choose_labels(run: RunLike, count: int = 50, *, exclude: Iterable[str] = ())
         raise InputError(f"The count cannot be {count}. Give the number of images that you will label.")
     run = open_run(run)
     evidence = run.evidence
-    done = evidence["sha256"][
-        evidence["image"].isin(set(exclude)) | run.given_labels.notna() | run.checked_labels.notna()
-    ]
+    done = evidence["sha256"][evidence["image"].isin(set(exclude)) | run.by_person]
     free = evidence.index[~evidence["sha256"].isin(done) & ~evidence["sha256"].duplicated()]
     final, zero_shot = (run.scores(whose).loc[free].fillna(1).to_numpy() for whose in ("final", "zero_shot"))
     return list(evidence["image"][free[most_helpful(final, zero_shot, count)]])

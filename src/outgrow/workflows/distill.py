@@ -74,7 +74,7 @@ def distill(
 
 def _as_successor(student: RunRecord, original: RunRecord) -> RunRecord:
     """The student takes the original's place, so it gets its thresholds, a person's labels, and the same yardsticks."""
-    inherited = original.evidence.filter(regex="^(blackbox/|zero_shot/|given_label$)")
+    inherited = original.evidence.filter(regex="^(blackbox/|zero_shot/|given_label$|no_class$)")
     by_a_person = original.given_labels.fillna(original.checked_labels)
     if by_a_person.notna().any():
         inherited = inherited.assign(checked_label=by_a_person)

@@ -11,11 +11,10 @@ from outgrow.data.formats.writers import find_writer
 from outgrow.data.formats.writers.export import Export, Item, Steps, Writer
 from outgrow.data.images.s3 import S3Path
 from outgrow.errors import InputError
-from outgrow.workflows.shared.current_labels import CurrentLabels, current_labels
+from outgrow.workflows.shared.current_labels import UNSURE_BELOW, CurrentLabels, current_labels
 from outgrow.workflows.shared.output_folders import UntouchedOutput
 from outgrow.workflows.shared.run import RunLike
 
-UNSURE_BELOW = 0.8
 _FILE_ENDINGS = (".json", ".jsonl", ".xml", ".parquet", ".csv", ".zip")
 
 
@@ -26,6 +25,7 @@ class ExportedLabels:
     unlabelled: int  # of those, which `predict` called unsure
     selection: str  # what `only` meant, in words
     steps: Steps | None  # None if no image was selected, and so nothing was written
+    no_class: int = 0  # of the images, which also have no label, since a person said that no class fits
 
 
 def export_labels(
@@ -64,7 +64,8 @@ def export_labels(
         steps = writer.write(export, staging)
         files = {file: export.path_of(file.name, file.name == writer.file) for file in staging.iterdir()}
         output.put_in_place(files if is_file else {staging: path.resolve()})
-    return ExportedLabels(path, len(chosen), int(chosen["label"].isna().sum()), selection, steps)
+    no_class = int(chosen["no_class"].sum())
+    return ExportedLabels(path, len(chosen), int(chosen["label"].isna().sum()) - no_class, selection, steps, no_class)
 
 
 def _is_file(path: Path, writer: Writer, format: str) -> bool:

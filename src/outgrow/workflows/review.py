@@ -20,12 +20,13 @@ from outgrow.evaluation.audit import Audit, Findings
 from outgrow.runs.audit_plan import NO_CLASS, SKIPPED, with_copies
 from outgrow.runs.label_book import LabelBook
 from outgrow.runs.label_rows import NOT_A_CLASS, newest_answers, read_rows, to_answers, unused_in
-from outgrow.runs.layout import AUDIT_FILE, LABELS_FILE, REPORT, SHEET_MARKER
+from outgrow.runs.layout import AUDIT_FILE, LABELS_FILE, SHEET_MARKER
 from outgrow.runs.publishing import Destination
 from outgrow.runs.run_images import RunImages
 from outgrow.runs.training_labels import gather_labels
 from outgrow.runs.unused_labels import unused_labels
 from outgrow.workflows.choose_labels import choose_labels
+from outgrow.workflows.current_report import CurrentReport
 from outgrow.workflows.shared.refitting import fit_again
 from outgrow.workflows.shared.run import Run, RunLike, open_run, save_run
 
@@ -51,7 +52,7 @@ class Review:
     def _open(self, loaded: Run) -> None:
         assert loaded.folder
         self.folder = loaded.folder
-        self.has_report = (self.folder / REPORT).exists()
+        self._current_report = CurrentReport(self.folder)
         self.run_images = RunImages(loaded, self._images)
         self._take(loaded)
 
@@ -74,11 +75,12 @@ class Review:
         self._follow_given_run()
         return LabelBook(self.folder / QUEUES[queue], self.run)
 
-    def _answers(self, queue: str) -> dict[int, int]:
+    def answers(self, queue: str) -> dict[int, int]:
+        """A class number, NO_CLASS or SKIPPED, by row of the run."""
         return with_copies(self.book(queue).read(), self.run.evidence["sha256"])
 
     def next_rows(self, queue: str, count: int) -> list[int]:
-        done = self._answers(queue)
+        done = self.answers(queue)
         if queue != "improve":
             order = self._audit.queue(queue == "gain")
             return [int(row) for row in order[: count + len(done)] if row not in done][:count]
@@ -118,7 +120,7 @@ class Review:
         return row
 
     def findings(self) -> Findings:
-        answers = self._answers("audit")
+        answers = self.answers("audit")
         return self._audit.findings(answers)
 
     def unused_labels(self) -> list[str]:
@@ -139,8 +141,11 @@ class Review:
         write_csv(table[["image", "label", "queue", "location", "sha256"]], path, self.run.model.classes)
         return len(table)
 
-    def read_sheet(self, path: str | os.PathLike[str]) -> int:
-        """Saves a filled sheet's labels, and returns how many. An empty row above a filled one counts as skipped."""
+    def read_sheet(self, path: str | os.PathLike[str], report: bool = True) -> int:
+        """Saves a filled sheet's labels, and returns how many. An empty row above a filled one counts as skipped.
+
+        Without `report`, the report is left for `update_report`.
+        """
         path = Path(path)
         if not path.is_file():
             raise InputError(f"{path} is not a file. Check the path.")
@@ -171,10 +176,15 @@ class Review:
             self.book(queue).write({r: one for r, one in answers.items() if one != SKIPPED or r not in earlier}, time)
         if found.keys() - {"improve"} and len(rows) == len(table):
             (self.folder / SHEET_MARKER).unlink(missing_ok=True)
+        if report:
+            self.update_report()
         return sum(answer != SKIPPED for answers in found.values() for answer in answers.values())
 
     def refit(self, report: bool = True) -> Refit:
-        """Fits the run again with every label but the audit's, which only stand in its output. Saves it in place."""
+        """Fits the run again with every label but the audit's, which only stand in its output. Saves it in place.
+
+        Without `report`, the earlier fit's report stays until `update_report`.
+        """
         self._follow_given_run()
         before = self.run.predictions
         with Destination(self.folder) as destination:
@@ -185,12 +195,19 @@ class Review:
             images = self.run_images.all()
             training_labels = gather_labels(self.folder, None, images, self.run.model.classes)
             record, checkpoint = fit_again(self.run, images, training_labels, self.device, destination.workspace)
-            new = save_run(record, destination, report and self.has_report, checkpoint)
+            new = save_run(record, destination, False, checkpoint, keep_report=True)
         self._take(new)
         if self._given:
             self._given.take_refit(new)
+        if report:
+            self.update_report()
         changes = pd.DataFrame({"image": before["image"], "before": before["label"], "after": new.predictions["label"]})
         return Refit(int(new.given_labels.notna().sum()), changes.query("before != after"))
+
+    def update_report(self) -> None:
+        """Writes the report again, if the run has one, and it or its labels have changed since."""
+        self._follow_given_run()
+        self._current_report.update(self.run, self._images, self.device)
 
 
 def _with_folder(run: Run) -> Run:

@@ -1,67 +1,50 @@
-"""`review`: the page on which a person labels images."""
+"""The review page's routes, and what they refuse."""
 
-import os
 import threading
-import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-import numpy as np
-from fastapi import Body, FastAPI, HTTPException, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi import APIRouter, Depends, FastAPI, Header, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse, PlainTextResponse
 from starlette.datastructures import Headers
 
-from outgrow import progress
 from outgrow.data.images.decoding import UnreadableImage
-from outgrow.errors import InputError, OutgrowError
-from outgrow.evaluation import TITLES
-from outgrow.evaluation.audit import describe
-from outgrow.runs.audit_plan import SKIPPED
+from outgrow.errors import OutgrowError
+from outgrow.runs.layout import REPORT
 from outgrow.server import listening
-from outgrow.workflows.review import Review
-from outgrow.workflows.shared.run import RunLike
+from outgrow.server.review import entries, queues
+from outgrow.server.review.catalogue import Filters
+from outgrow.server.review.report_updates import ReportUpdates
+from outgrow.server.review.served_run import ServedRun
 
-AHEAD, CHOICES, CHANGES_SHOWN, IMAGE_SIDE, MAX_BODY = 8, 6, 60, 1000, 10_000
-PAGES = {
-    "": ("review.html", "text/html"),
-    "review.js": ("review.js", "text/javascript"),
-    "review.css": ("review.css", "text/css"),
-}
+IMAGE_SIDE, MAX_BODY = 1000, 4_000_000
+PAGE_FILES = {path.name: path for path in Path(__file__).with_name("page").iterdir()}
+MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-Queue = Literal["audit", "gain", "improve"]
+# The report is one file, with its styles, pictures and scripts inside it.
+REPORT_POLICY = (
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'; frame-ancestors 'none'"
+)
 
 
-def review(
-    run: RunLike,
-    *,
-    images: str | os.PathLike[str] | None = None,
-    port: int = 0,
-    browser: bool = True,
-    device: str = "auto",
-) -> None:
-    """Serve the review page on loopback until interrupted. Port 0 is any free one."""
-    session = Review(run, images, device)
-    app, listener = review_app(session), listening.listen("127.0.0.1", port)
-    saved = f"each label is saved at once, in {session.folder}"
-    print(f"Review at {listening.url_of(listener)}/ (Ctrl-C to stop; {saved})", flush=True)
-    if browser:
-        threading.Thread(target=webbrowser.open, args=[listening.url_of(listener)], daemon=True).start()
-    listening.run(app, listener)
+def review_app(served: ServedRun) -> FastAPI:
+    report_updates = ReportUpdates(served)
 
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        report_updates.after_a_pause()
+        yield
+        await run_in_threadpool(report_updates.finish)
 
-def review_app(session: Review) -> FastAPI:
-    if not any(session.run_images.get(row) for row in range(min(len(session.run_images.names), 20))):
-        raise InputError("The run's images are not where they were. Give their folder with --images.")
-    for queue in ("audit", "improve"):
-        session.book(queue).read()  # a damaged file is reported now, and not in the browser
-    for note in session.unused_labels():
-        progress.message(note)
-    app, lock = FastAPI(openapi_url=None), threading.Lock()
+    app = FastAPI(openapi_url=None, lifespan=lifespan)
     app.add_middleware(listening.RequestFilter, objection=_objection)
 
     @app.exception_handler(OSError)
@@ -69,85 +52,92 @@ def review_app(session: Review) -> FastAPI:
     def explain(request: Request, error: Exception) -> Response:
         return JSONResponse({"error": str(error)}, 400)
 
-    @app.get("/api/classes")
-    def classes() -> list[str]:
-        return session.run.model.classes
+    @app.get("/api/run")
+    def describe() -> dict[str, Any]:
+        served.follow_folder()
+        return served.describe() | {"status": served.status()}
 
-    @app.get("/api/{queue}")
-    def state(queue: Queue) -> dict[str, Any]:
-        with lock:
-            answers = session.book(queue).read().values()
-            upcoming = [{"row": row, "choices": _choices(session, row)} for row in session.next_rows(queue, AHEAD)]
-            figures = None if queue == "improve" else _figures(session)
-            return {"next": upcoming, "labelled": sum(answer != SKIPPED for answer in answers), "figures": figures}
+    app.include_router(_routes_of_one_run(served, report_updates), prefix="/api")
 
-    @app.post("/api/{queue}/label")
-    def label(queue: Queue, row: Annotated[int, Body(ge=0)], answer: Annotated[int, Body(ge=SKIPPED)]) -> None:
-        if row >= len(session.run_images.names) or answer >= len(session.run.model.classes) or answer == -1:
-            raise InputError("There is no such image or class.")
-        with lock:
-            session.book(queue).write({row: answer})
-
-    @app.post("/api/{queue}/undo")
-    def undo(queue: Queue) -> dict[str, Any] | None:
-        with lock:
-            row = session.undo(queue)
-            return None if row is None else {"row": row, "choices": _choices(session, row)}
-
-    @app.post("/api/refit")
-    def refit() -> dict[str, Any]:
-        with lock:
-            result = session.refit()
-        changes = result.changes.head(CHANGES_SHOWN).reset_index(names="row").to_dict("records")
-        return {"labels": result.labels, "changed": len(result.changes), "changes": changes}
-
-    @app.get("/images/{row}")
-    def image(row: int, side: int = IMAGE_SIDE) -> Response:
-        """By number, and drawn afresh from a file whose content the run knows. No request names a path."""
-        try:
-            if 0 <= row < len(session.run_images.names) and (picture := session.run_images.get(row)):
+    @app.get("/images/{sha256}")
+    def image(sha256: str, side: int = IMAGE_SIDE) -> Response:
+        """By content, so that no other image can appear under this address. No request names a path."""
+        row = served.catalogue.rows_by_digest.get(sha256)
+        with suppress(UnreadableImage):
+            if row is not None and (picture := served.review.run_images.get(row)):
                 content = picture.preview(min(max(side, 16), IMAGE_SIDE), 90)
-                return Response(
-                    content, media_type="image/jpeg", headers=HEADERS | {"Cache-Control": "private, max-age=20"}
-                )
-        except UnreadableImage:
-            pass
+                headers = HEADERS | {"Cache-Control": "private, max-age=3600"}
+                return Response(content, media_type="image/jpeg", headers=headers)
         raise HTTPException(404)
+
+    @app.get("/report")
+    def report() -> Response:
+        path = served.review.folder / REPORT
+        if not path.exists():
+            return PlainTextResponse("This run has no report. To write one, use: outgrow report RUN", 404, HEADERS)
+        served.review.update_report()
+        headers = HEADERS | {"Content-Security-Policy": REPORT_POLICY}
+        return Response(path.read_bytes(), media_type="text/html", headers=headers)
 
     @app.get("/{name:path}")
     def page(name: str) -> Response:
-        if name not in PAGES:
+        if not (path := PAGE_FILES.get(name or "index.html")):
             raise HTTPException(404)
-        return Response(
-            Path(__file__).with_name(PAGES[name][0]).read_bytes(), media_type=PAGES[name][1], headers=HEADERS
-        )
+        return Response(path.read_bytes(), media_type=MEDIA_TYPES.get(path.suffix), headers=HEADERS)
 
     return app
+
+
+def _routes_of_one_run(served: ServedRun, report_updates: ReportUpdates) -> APIRouter:
+    """Each request names its run, since a tab may stay open while another run takes the port."""
+
+    def check_run(outgrow_run: Annotated[str, Header()]) -> None:
+        if outgrow_run != served.identity:
+            raise HTTPException(409)
+        served.follow_folder()
+
+    routes, choosing = APIRouter(dependencies=[Depends(check_run)]), threading.Lock()
+
+    @routes.get("/status")
+    def status() -> dict[str, Any]:
+        return served.status()
+
+    @routes.get("/browse")
+    def browse(filters: Annotated[Filters, Query()]) -> list[int]:
+        return served.catalogue.select(filters)
+
+    @routes.post("/cards")
+    def cards(rows: list[int]) -> list[dict[str, Any]]:
+        return served.catalogue.cards(rows)
+
+    @routes.get("/queues/{queue}")
+    def upcoming(queue: queues.Queue) -> dict[str, Any]:
+        with choosing:
+            return queues.upcoming(served.review, queue)
+
+    @routes.get("/figures")
+    def figures() -> dict[str, Any]:
+        return queues.figures(served.review)
+
+    @routes.post("/label")
+    def label(entry: entries.Entry) -> entries.Outcome:
+        report_updates.after_a_pause()
+        return entries.save(served.review, served.catalogue.rows_by_digest, entry)
+
+    @routes.post("/undo")
+    def undo(entry: entries.EntryName) -> entries.Outcome:
+        report_updates.after_a_pause()
+        return entries.undo(served.review, entry)
+
+    @routes.post("/refit")
+    def refit() -> None:
+        served.refit()
+        report_updates.after_a_pause()
+
+    return routes
 
 
 def _objection(path: str, headers: Headers) -> tuple[int, str] | None:
     if int(headers.get("content-length", 0)) > MAX_BODY or "transfer-encoding" in headers:
         return 413, "The request is too large."
     return listening.from_elsewhere(headers)
-
-
-def _choices(session: Review, row: int) -> list[int]:
-    """Each source's label among a few likely others, in the order of the class list, which gives nothing away."""
-    evidence, classes = session.run.evidence.iloc[row], session.run.model.classes
-    final, *sources = (
-        evidence[[f"{whose}/{name}" for name in classes]].to_numpy(float)
-        for whose in ("final", "blackbox", "zero_shot")
-    )
-    firsts = [scores.argmax() for scores in sources if not np.isnan(scores).any()]
-    return sorted(map(int, list(dict.fromkeys([final.argmax(), *firsts, *np.argsort(-final)]))[:CHOICES]))
-
-
-def _figures(session: Review) -> dict[str, Any]:
-    findings = session.findings()
-    overall = {f"{TITLES[whose]} accuracy": interval for whose, interval in findings.accuracy.items()}
-    return {
-        "overall": [
-            [name, describe(one)] for name, one in {"Gain over the black box": findings.gain, **overall}.items()
-        ],
-        "classes": [[name, *map(describe, pair)] for name, pair in findings.classes.items() if any(pair)],
-    }

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from outgrow import progress
@@ -21,6 +22,7 @@ from outgrow.runs.record import RunRecord, is_changed
 from outgrow.runs.run_images import RunImages
 from outgrow.workflows.shared.run import Run, RunLike, open_run
 
+UNSURE_BELOW = 0.8  # of confidence, where no thresholds say what is unsure
 Folder = str | os.PathLike[str] | None
 
 
@@ -28,7 +30,8 @@ Folder = str | os.PathLike[str] | None
 class CurrentLabels:
     """`table` has image, label, confidence and sha256, and columns that are true or false.
 
-    Those are `by_person`; `given`, if that was with --labels; `unsure`, by the thresholds; and for a run, `changed`.
+    Those are `by_person`; `given`, if that was with --labels; `unsure`, by the thresholds; `no_class`, where a person
+    said that none fits; and for a run, `changed`. An image of no class has no label.
     """
 
     table: pd.DataFrame
@@ -77,16 +80,26 @@ def _of_run(saved: Run, thresholds: Thresholds, images: Folder) -> CurrentLabels
     table = run.predictions[["image", "label", "confidence"]].assign(sha256=run.evidence["sha256"])
     given = run.given if run.given is not None else pd.DataFrame({"sha256": []})
     final, classes = run.scores("final").to_numpy(), run.model.classes
-    unfamiliar = run.evidence.get("unfamiliar", pd.Series(0, run.evidence.index)).to_numpy()
+    unsure = unsure_by(thresholds, run)
     table = table.assign(
-        by_person=run.taught | run.checked_labels.notna(),
+        label=table["label"].mask(run.no_class),
+        no_class=run.no_class,
+        by_person=run.by_person,
         given=run.taught & run.checked_labels.isna() & table["sha256"].isin(given["sha256"]),
-        unsure=(thresholds.decide(final, unfamiliar, classes)[0] == UNSURE) & bool(thresholds),
+        unsure=False if unsure is None else unsure,
         changed=is_changed(run.scores("blackbox").to_numpy(), final),
     )
-    can_be_unsure = thresholds.unsure_below or thresholds.unfamiliar_above or table["unsure"].any()
     run_images = RunImages(run, images)
-    return CurrentLabels(table, classes, bool(can_be_unsure), run_images.folder, run_images)
+    return CurrentLabels(table, classes, unsure is not None, run_images.folder, run_images)
+
+
+def unsure_by(thresholds: Thresholds, run: RunRecord) -> np.ndarray | None:
+    """For each image, whether the thresholds call it unsure. None if they are not of a kind that can."""
+    if not thresholds:
+        return None
+    unfamiliar = run.evidence.get("unfamiliar", pd.Series(0, run.evidence.index)).to_numpy()
+    unsure = thresholds.decide(run.scores("final").to_numpy(), unfamiliar, run.model.classes)[0] == UNSURE
+    return unsure if thresholds.unsure_below or thresholds.unfamiliar_above or unsure.any() else None
 
 
 def _of_predictions(whole: pd.DataFrame, source: str, images: Folder) -> CurrentLabels:
@@ -107,6 +120,7 @@ def _of_predictions(whole: pd.DataFrame, source: str, images: Folder) -> Current
     classes = _classes_of(whole, table["label"])
     unsure = (table["label"] == UNSURE) & (UNSURE not in classes)
     table = table.assign(label=table["label"].mask(unsure), sha256="", by_person=False, given=False, unsure=unsure)
+    table["no_class"] = False
     return CurrentLabels(
         table.reset_index(drop=True), classes, bool(unsure.any()), location(images) if images else None
     )

@@ -96,9 +96,10 @@ def save_run(
     report: bool,
     checkpoint: Path | None = None,
     reviewed_in: Path | None = None,
+    keep_report: bool = False,
 ) -> Run:
     """The run as it was saved, with the folder's labels in its output. The checkpoint is then deleted."""
-    saved = destination.publish(record, _render_report if report else None, reviewed_in)
+    saved = destination.publish(record, _render_report if report else None, reviewed_in, keep_report)
     if checkpoint:
         checkpoint.unlink()
     return Run.of(saved, destination.folder)

@@ -15,7 +15,7 @@ class Item(NamedTuple):
     """One image and its label."""
 
     name: str
-    label: str | None  # None where `predict` answered unsure
+    label: str | None  # None where `predict` answered unsure, or a person said that no class fits
     confidence: float | None
     sha256: str = ""
     is_given: bool = False  # with --labels, so it is exported as checked

@@ -1,0 +1,43 @@
+// The Refit button, and what the last refit changed.
+
+import { $, countOf, element, nameOf } from "./dom.js";
+import { browseAddress } from "./filters.js";
+import { warn } from "./footer.js";
+import { sendAll } from "./outbox.js";
+import { call, Unreachable } from "./server.js";
+
+let isAsking = false, shown = "null";
+
+export function showRefit({ isRefitting, newLabels, lastRefit }) {
+  const isBusy = isRefitting || isAsking;
+  $("refit").disabled = isBusy;
+  $("refit").classList.toggle("main", newLabels > 0);
+  $("refit").textContent = isBusy ? "Refitting…" : newLabels ? `Refit with ${countOf(newLabels, "new label")}` : "Refit";
+  if (shown !== (shown = JSON.stringify(lastRefit))) $("changes").replaceChildren(...(lastRefit ? describe(lastRefit) : []));
+  $("changes").hidden = !lastRefit;
+}
+
+function describe({ labels, changed, changes }) {
+  const link = (filters, ...children) => element("a", { href: browseAddress(filters) }, ...children);
+  return [
+    `Refitted with ${countOf(labels, "label")}, and saved.`,
+    changed ? link({ show: "refit" }, `${countOf(changed, "image")} changed class`) : " No image changed class.",
+    ...changes.map(({ before, after, count }) =>
+      link({ was: before, label: after }, nameOf(before), " → ", nameOf(after), ` (${count.toLocaleString("en")})`)),
+  ];
+}
+
+// Labels can be given meanwhile. The refit goes on in outgrow even if the page is closed.
+export async function refit() {
+  isAsking = true;
+  Object.assign($("refit"), { disabled: true, textContent: "Refitting…" });
+  try {
+    await sendAll();
+    await call("refit", {});
+  } catch (error) {
+    if (!(error instanceof Unreachable)) warn(`The refit failed, and your labels are kept. ${error.message}`);
+  } finally {
+    isAsking = false;
+    Object.assign($("refit"), { disabled: false, textContent: "Refit" });
+  }
+}
