@@ -54,7 +54,7 @@ export function undo() {
 }
 
 function describe({ skip, isMixed, count, first }) {
-  const subject = count > 1 ? countOf(count, "image") : first.name ? nameOf(first.name) : "this image";
+  const subject = count > 1 ? countOf(count, "image") : first.name ? nameOf(first.name) : "that image";
   if (skip) return ["Skipped ", subject];
   if (isMixed) return ["Confirmed ", subject];
   return first.label === null ? ["No class fits ", subject] : ["Labelled ", subject, " as ", nameOf(first.label)];

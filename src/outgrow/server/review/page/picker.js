@@ -67,7 +67,9 @@ function draw() {
   $("all-classes").hidden = isFew;
   $("all-classes").textContent = `All ${run.classes.length.toLocaleString("en")} classes`;
   $("all-classes").setAttribute("aria-pressed", showsAll);
-  if (drawn !== (drawn = JSON.stringify([options, text]))) {
+  const content = JSON.stringify([options, text]);
+  if (content !== drawn) {
+    drawn = content; // buttons that stay keep the focus
     const hadFocus = $("choices").contains(document.activeElement);
     const buttons = options.map(({ name, key }) =>
       onPress(element("button", {}, key ? element("kbd", {}, key) : "", nameOf(name)), () => choose(name)));

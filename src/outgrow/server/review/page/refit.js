@@ -1,6 +1,6 @@
 // The Refit button, and what the last refit changed.
 
-import { $, countOf, element, nameOf } from "./dom.js";
+import { $, countOf, element, nameOf, onPress } from "./dom.js";
 import { browseAddress } from "./filters.js";
 import { warn } from "./footer.js";
 import { sendAll } from "./outbox.js";
@@ -8,13 +8,20 @@ import { call, Unreachable } from "./server.js";
 
 let isAsking = false, shown = "null";
 
+function showChanges(parts) {
+  $("changes").replaceChildren(...parts);
+  $("refitted").hidden = parts.length === 0;
+}
+
 export function showRefit({ isRefitting, newLabels, lastRefit }) {
   const isBusy = isRefitting || isAsking;
   $("refit").disabled = isBusy;
   $("refit").classList.toggle("main", newLabels > 0);
   $("refit").textContent = isBusy ? "Refitting…" : newLabels ? `Refit with ${countOf(newLabels, "new label")}` : "Refit";
-  if (shown !== (shown = JSON.stringify(lastRefit))) $("changes").replaceChildren(...(lastRefit ? describe(lastRefit) : []));
-  $("changes").hidden = !lastRefit;
+
+  const current = JSON.stringify(lastRefit);
+  if (current !== shown) showChanges(lastRefit ? describe(lastRefit) : []);
+  shown = current;
 }
 
 function describe({ labels, changed, changes }) {
@@ -31,13 +38,17 @@ function describe({ labels, changed, changes }) {
 export async function refit() {
   isAsking = true;
   Object.assign($("refit"), { disabled: true, textContent: "Refitting…" });
+  showChanges(["Refitting. You can go on labelling meanwhile."]);
   try {
     await sendAll();
     await call("refit", {});
   } catch (error) {
+    showChanges([]);
     if (!(error instanceof Unreachable)) warn(`The refit failed, and your labels are kept. ${error.message}`);
   } finally {
     isAsking = false;
     Object.assign($("refit"), { disabled: false, textContent: "Refit" });
   }
 }
+
+onPress($("hide-changes"), () => showChanges([]));
