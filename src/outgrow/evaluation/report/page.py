@@ -51,7 +51,7 @@ def render(
 
     changed = table[table["blackbox_label"].notna() & (table["blackbox_label"] != table["label"])]
     flows = sorted(changed.groupby(["blackbox_label", "label"]).groups.items(), key=lambda flow: -len(flow[1]))
-    unchecked = table[~run.evidence["sha256"].duplicated() & ~run.taught & run.checked_labels.isna()]
+    unchecked = table[~run.evidence["sha256"].duplicated() & ~run.by_person]
     unsure = unchecked["confidence"][unchecked["confidence"] < UNSURE_BELOW].sort_values(kind="stable")
     unfamiliar = unchecked.get("unfamiliar", pd.Series(dtype=float))
     unfamiliar = unfamiliar[unfamiliar > UNFAMILIAR].sort_values(ascending=False, kind="stable")

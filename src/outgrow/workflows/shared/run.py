@@ -128,6 +128,7 @@ def save_run(
     report: bool,
     checkpoint: Path | None = None,
     reviewed_in: Path | None = None,
+    keep_report: bool = False,
     truth: pd.DataFrame | None = None,
 ) -> Run:
     """The run as it was saved, with the folder's labels in its output. The checkpoint is then deleted.
@@ -135,7 +136,7 @@ def save_run(
     `truth` takes the place of any true labels that the folder keeps for its report.
     """
     render_report = partial(_render_report, folder=destination.folder, truth=truth) if report else None
-    saved = destination.publish(record, render_report, reviewed_in)
+    saved = destination.publish(record, render_report, reviewed_in, keep_report)
     if truth is not None:
         keep_truth(truth, destination.folder)
     if checkpoint:
