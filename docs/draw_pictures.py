@@ -1,5 +1,6 @@
 """Draws the manual's pictures from the demo. Needs the test extras and Chromium: python docs/draw_pictures.py"""
 
+import io
 import shutil
 import tempfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from matplotlib.figure import Figure
+from PIL import Image
 from playwright.sync_api import sync_playwright
 from pydantic.dataclasses import dataclass
 
@@ -59,9 +61,9 @@ def draw_hallucinations(demo):
 def photograph_report(demo):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_viewport_size({"width": 1000, "height": 900})
+        page.set_viewport_size({"width": 1000, "height": 860})
         page.goto((demo / "run/report.html").as_uri())
-        page.screenshot(path=HERE / "report.png")
+        Image.open(io.BytesIO(page.screenshot())).convert("RGB").quantize(64).save(HERE / "report.png", optimize=True)
 
 
 if __name__ == "__main__":
