@@ -61,7 +61,7 @@ def draw_hallucinations(demo):
 def photograph_report(demo):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_viewport_size({"width": 1000, "height": 860})
+        page.set_viewport_size({"width": 1000, "height": 822})
         page.goto((demo / "run/report.html").as_uri())
         Image.open(io.BytesIO(page.screenshot())).convert("RGB").quantize(64).save(HERE / "report.png", optimize=True)
 
