@@ -41,7 +41,9 @@ def caveats(run: RunRecord, measurements: Measurements, findings: Findings | Non
     truth, said = measurements.truth, list(measurements.problems)
     if findings and not _show_nothing(findings):
         if truth and findings is truth.findings and not truth.is_complete:
-            said.append("This holds for the other images only if those with a true label were chosen at random.")
+            said.append(
+                "The gains are estimated for all the images, supposing that the labelled ones are a fair sample."
+            )
         if findings.unanswered:
             said.append(unanswered(findings))
     if findings and (taught := int(run.taught.sum())):
