@@ -65,7 +65,8 @@ def curves(history: pd.DataFrame) -> list[Curve]:
         if not len(known):
             continue
         low, high = known.min(0), known.max(0)
-        shares = np.divide(known - low, high - low, out=np.full_like(known, 0.5), where=high > low)
+        varies = ~np.isclose(high, low, rtol=1e-3, atol=0)  # a curve that moves only by rounding is drawn flat
+        shares = np.divide(known - low, high - low, out=np.full_like(known, 0.5), where=varies)
         # The first point comes twice, so that a single epoch still shows as a dot.
         points = " ".join(f"{100 * x:.1f},{100 - 100 * y:.1f}" for x, y in [shares[0], *shares])
         drawn.append(Curve(name.replace("_", " "), points, (low[1], high[1]), (int(low[0]), int(high[0]))))

@@ -27,7 +27,7 @@ from outgrow.runs.run_images import RunImages
 from outgrow.util.wording import count_of
 
 FLOWS, PER_FLOW, PER_GALLERY = 6, 6, 12
-ROWS_OPEN, MAX_LISTED = 12, 300  # of a long table: the rows that show at first, and the most that a ranking has
+ROWS_OPEN, MAX_LISTED = 12, 50  # of a long table: the rows that show at first, and the most that a ranking has
 UNSURE_BELOW = 0.9
 
 
