@@ -23,8 +23,9 @@ class CurrentReport:
             times = change_times(self.folder)  # taken first, since a label may come while the report is drawn
             if times == self._written_for or not (self.folder / REPORT).exists():
                 return
-            from outgrow.workflows.report import report  # matplotlib is slow to import
+            from outgrow.workflows.report import report  # slow to import
 
+            has_images_in_memory = run.saved_in and run.images and not run.images.folder
             with progress.hidden():
-                report(run if run.saved_in else self.folder, images=images, device=device)
+                report(run if has_images_in_memory else self.folder, images=images, device=device)
             self._written_for = times

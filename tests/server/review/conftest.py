@@ -5,13 +5,13 @@ import threading
 import pandas as pd
 import pytest
 import uvicorn
-from reviewing import NAMES, ODD_FILE
 
 from outgrow.server import listening
 from outgrow.server.review.app import review_app
 from outgrow.server.review.served_run import ServedRun
 
 from helpers import wait_until
+from reviewing import NAMES, ODD_FILE
 
 
 @pytest.fixture

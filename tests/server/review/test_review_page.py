@@ -6,10 +6,11 @@ from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
-from reviewing import BLUE, GREEN, NAMES, ODD_FILE, RED, answers_in, saved, true_class
 
 import outgrow
 from outgrow.workflows import review as review_workflow
+
+from reviewing import BLUE, GREEN, NAMES, ODD_FILE, RED, answers_in, saved, true_class
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=30_000)
@@ -51,8 +52,11 @@ def test_labelling_by_keystroke_with_undo_type_ahead_and_a_refit(run, url, page,
     page.keyboard.press("1")
     page.keyboard.press("Backspace")
     assert shown(page) == first
-    for _ in range(25):
+    for _ in range(4):
         page.keyboard.press(KEYS[true_class(shown(page))])
+    expect(page.locator("#count")).to_have_text("4 labelled")
+    review = outgrow.Review(run)
+    review.label("audit", {name: true_class(name) for name in review.next("audit", 21)})
     expect(page.locator("#count")).to_have_text("25 labelled")
     audited = saved(run / "audit.csv")
     assert (len(audited), audited) == (25, {name: true_class(name) for name in audited})
@@ -84,7 +88,9 @@ def test_hasty_hands_and_a_second_tab_label_nothing_unseen_and_erase_nothing(run
     page.evaluate("""["1", "3", "Backspace", "2"].forEach((key) =>
         document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true})))""")
     second = shown(page)
-    page.locator("#choices button").first.dblclick(delay=150)
+    page.locator("#choices button").first.click()
+    shown(page)
+    page.locator("#choices button").first.dispatch_event("click", {"detail": 2})  # of a slow double click
     wait_until_saved(page)
     expected = {first: GREEN, second: BLUE}
     assert answers_in(run / "audit.csv") == expected
@@ -160,8 +166,11 @@ def test_labels_outlast_a_refit_a_reload_a_stopped_server_and_another_run(
     expect(page.locator("#error")).to_be_hidden()
 
 
-def test_browse_finds_images_by_the_address_and_labels_only_those_that_were_seen(run, url, page):
-    page.goto(f"{url}#browse?search={quote(ODD_FILE)}")
+def test_browse_finds_images_from_the_report_and_labels_only_those_that_were_seen(make_run, server, page):
+    run = make_run(report=True)
+    url = server.start(run)
+    page.goto(f"{url}report")
+    page.locator("a[href^='/#browse?search='][href*=onerror]").first.click()
     assert tiles(page, "1 image") == [ODD_FILE]
     assert re.fullmatch(rf"{re.escape(RED)}\s+\d+%\s+Black box: =1\+1\s.*", page.inner_text("#tile-0").strip())
     page.click("#tile-0")

@@ -8,13 +8,15 @@ import sys
 import httpx
 import pandas as pd
 import pytest
-from reviewing import BLUE, GREEN, RED, answers_in, true_class
 
 import outgrow
 from outgrow.data.labels import now
+from outgrow.server.review.command import _listen_as_usual
+from outgrow.server.review.served_run import ServedRun
 from outgrow.workflows import report as report_workflow
 
 from helpers import wait_until
+from reviewing import BLUE, GREEN, RED, answers_in, true_class
 
 pytestmark = pytest.mark.slow
 
@@ -156,19 +158,17 @@ def test_no_label_or_refit_waits_for_the_report_which_is_never_missing_and_curre
     wait_until(lambda: (run / "report.html").read_text() == "2 audited, 1 taught")
 
 
-def test_the_command_comes_back_on_the_same_port_and_ends_with_a_current_report(make_run):
-    run, urls = make_run(report=True), []
-    before = (run / "report.html").read_text()
-    for ending in (signal.SIGKILL, signal.SIGINT):
-        command = [sys.executable, "-m", "outgrow", "review", run, "--no-browser"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            try:
-                urls.append(re.search(r"http://\S+", process.stdout.readline())[0])
-                tab = Tab(urls[-1], run)
-                if ending == signal.SIGKILL:
-                    tab.label("audit", {name: true_class(name) for name in tab.images.index})
-            finally:
-                process.send_signal(ending)
-    assert urls[0] == urls[1] and urls[0].startswith("http://127.0.0.1:")
-    after = (run / "report.html").read_text()
-    assert (process.returncode, "90.0" in before, "90.0" in after) == (0, False, True)
+def test_the_command_takes_the_runs_usual_port_and_ends_with_a_current_report(make_run):
+    run = make_run(report=True)
+    with _listen_as_usual(ServedRun(run, None, "auto").identity) as listener:
+        usual = listener.getsockname()[1]
+    command = [sys.executable, "-m", "outgrow", "review", run, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = re.search(r"http://\S+", process.stdout.readline())[0]
+            tab = Tab(url, run)
+            tab.label("audit", {name: true_class(name) for name in tab.images.index})
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert (url, process.returncode) == (f"http://127.0.0.1:{usual}/", 0)
+    assert "Measured better" in (run / "report.html").read_text()

@@ -121,13 +121,15 @@ def _routes_of_one_run(served: ServedRun, report_updates: ReportUpdates) -> APIR
 
     @routes.post("/label")
     def label(entry: entries.Entry) -> entries.Outcome:
+        outcome = entries.save(served.review, served.catalogue.rows_by_digest, entry)
         report_updates.after_a_pause()
-        return entries.save(served.review, served.catalogue.rows_by_digest, entry)
+        return outcome
 
     @routes.post("/undo")
     def undo(entry: entries.EntryName) -> entries.Outcome:
+        outcome = entries.undo(served.review, entry)
         report_updates.after_a_pause()
-        return entries.undo(served.review, entry)
+        return outcome
 
     @routes.post("/refit")
     def refit() -> None:
