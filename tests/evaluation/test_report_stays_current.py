@@ -79,6 +79,7 @@ def test_pictures_are_kept_when_the_images_move_and_are_not_made_twice(adapt, sw
     (run / "report.html").unlink()
     outgrow.report(run)
     assert re.search(r"lacks \d+ thumbnails and the map, because the images have moved", text_of(run))
+    assert "image not found" in text_of(run)
     outgrow.report(run, images=swatches / "moved")
     assert pictures_in(run) == first
 
