@@ -7,6 +7,7 @@ from outgrow.errors import InputError, OutgrowError
 from outgrow.util.environment import disable_telemetry, use_huge_pages
 
 if TYPE_CHECKING:
+    from outgrow.bench.corpus.alarm_rates import measure_alarms
     from outgrow.bench.corpus.audits import simulate_audits
     from outgrow.bench.corpus.refit import refit_weights
     from outgrow.bench.corpus.robustness import robustness
@@ -59,6 +60,7 @@ __all__ = [
     "export_labels",
     "load",
     "load_run",
+    "measure_alarms",
     "measure_speed",
     "predict",
     "preview",
@@ -94,6 +96,7 @@ _HOMES = {
     "export_labels": "workflows.labels",
     "load": "workflows.load",
     "load_run": "workflows.load",
+    "measure_alarms": "bench.corpus.alarm_rates",
     "measure_speed": "bench.speed.timers",
     "predict": "workflows.predict",
     "preview": "workflows.preview",

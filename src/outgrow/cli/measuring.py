@@ -10,13 +10,21 @@ from outgrow.cli import display
 from outgrow.cli.options import Device, Settings, Train, look_here_for, parse_settings, use_device
 from outgrow.errors import InputError
 
-SUITES = {"corpus": "benchmark_corpus", "robustness": "robustness", "audit": "simulate_audits"}  # and their functions
+# Each suite, with its function.
+SUITES = {
+    "corpus": "benchmark_corpus",
+    "robustness": "robustness",
+    "audit": "simulate_audits",
+    "alarms": "measure_alarms",
+}
 
 
 def bench(
     dataset: Annotated[
         str,
-        typer.Argument(help="office31, office-home, visda17, domainnet, folder; or corpus, refit, robustness, audit."),
+        typer.Argument(
+            help="office31, office-home, visda17, domainnet, folder; or corpus, refit, robustness, audit, alarms."
+        ),
     ],
     root: Annotated[Path, typer.Argument(help="The dataset's folder.")],
     method: Annotated[list[str] | None, typer.Option(help="consensus if not given. Repeat for several.")] = None,

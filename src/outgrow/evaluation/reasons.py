@@ -12,6 +12,10 @@ OTHERS = {"blackbox": "the black box", "zero_shot": "zero-shot"}
 def unmeasured(run: RunRecord, has_doubts: bool) -> list[str]:
     signs = "there are warning signs" if has_doubts else "outgrow's own checks found no sign of trouble"
     said = [f"No label has been checked against a true one, and {signs}."]
+    if run.summary.get("doubtful"):
+        said.append(
+            "Few labels changed, as they also would if the black box were right about details that outgrow cannot see."
+        )
     table = run.model_predictions.dropna(subset="zero_shot_label")
     if differing := int((table["label"] != table["zero_shot_label"]).sum()):
         said.append(f"Zero-shot gives another label to {differing:,} of the {count_of(len(table), 'image')}.")

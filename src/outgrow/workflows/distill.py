@@ -85,6 +85,7 @@ def _as_successor(student: RunRecord, original: RunRecord) -> RunRecord:
     summary = student.summary | {
         "counts": student.summary["counts"] | counts,
         "learned_from_teacher": original.summary["learned_from_teacher"],
+        "consistency": original.summary.get("consistency", {}),
         "distilled": _comparison(student, original),
         **_outlook(student, original),
     }

@@ -99,6 +99,32 @@ def without_teacher(sample: Sample, random: np.random.Generator) -> Sample:
     return replace(sample, features=sample.features[-1:], text=text)
 
 
+def swapped_names(task: CorpusTask, random: np.random.Generator) -> Sample:
+    """Two classes have each other's descriptions."""
+    text, pair = task.whole.text.copy(), random.permutation(np.unique(task.whole.truth))[:2]
+    text[pair] = text[pair[::-1]]
+    return replace(task.whole, text=text)
+
+
+def random_and_meaningless(task: CorpusTask, random: np.random.Generator) -> Sample:
+    return replace(meaningless(task, random), answers=random.permutation(task.whole.answers))
+
+
+def shifted_indices(task: CorpusTask, random: np.random.Generator) -> Sample:
+    """The list of classes is one line out."""
+    return replace(task.whole, answers=np.roll(task.whole.answers, 1, axis=1))
+
+
+def random_for(task: CorpusTask, case: str, draw: int) -> np.random.Generator:
+    return np.random.default_rng([draw, *f"{task.name} {case}".encode()])
+
+
+# A user's own slips, from which no method can recover. The alarms must name them.
+MISTAKES = {
+    "swapped-names": swapped_names,
+    "random-meaningless": random_and_meaningless,
+    "shifted-indices": shifted_indices,
+}
 STRESSES: dict[str, Callable[[CorpusTask, np.random.Generator], Sample]] = {
     "whole": whole,
     "long-tailed": long_tailed,

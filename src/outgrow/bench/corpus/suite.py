@@ -14,7 +14,7 @@ from outgrow.arrays import joined
 from outgrow.bench.corpus.baselines import ceiling, cleanlab_accuracy
 from outgrow.bench.corpus.refit import weights_without
 from outgrow.bench.corpus.solver import Solver, accuracy, score
-from outgrow.bench.corpus.stress import STRESSES
+from outgrow.bench.corpus.stress import STRESSES, random_for
 from outgrow.bench.corpus.summaries import PERFECT, RENAMED, CorpusResults
 from outgrow.bench.corpus.tasks import CorpusTask, Sample, read_corpus
 from outgrow.bench.markdown import save_suite
@@ -70,7 +70,7 @@ def stress_cases(task: CorpusTask, draws: int) -> Iterator[tuple[str, str, Sampl
     for case, stress in STRESSES.items():
         case_draws = 1 if case == "whole" else draws
         for draw in range(1, case_draws + 1):
-            sample = stress(task, np.random.default_rng([draw, *f"{task.name} {case}".encode()]))
+            sample = stress(task, random_for(task, case, draw))
             yield case, "hard", sample.hard()
             if task.whole.has_scores:
                 yield case, "soft", sample

@@ -1,54 +1,63 @@
 """A run's alarms in words."""
 
-from outgrow.arrays import beyond_chance
+from collections.abc import Sequence
+
+from outgrow.evaluation.alarms.causes import Alarm, Cause, raised
+from outgrow.evaluation.alarms.risk import shipped_risk
+from outgrow.evaluation.alarms.signs import Outputs, signs_of
 from outgrow.evaluation.concern import Concern
-from outgrow.methods.consensus.keep_answers import SETTLING_LABELS
 from outgrow.runs.record import RunRecord
+
+PAIRS_SHOWN = 3
 
 
 def alarms(run: RunRecord) -> list[Concern]:
-    """The most telling first. None means that the corrected labels are likely to be good."""
-    table, classes = run.model_predictions, len(run.model.classes)
-    found = []
-    if run.summary.get("doubtful"):
-        found.append(
-            Concern(
-                "Without labels, it is not certain that these changes help",
-                "The black box may be right about details that outgrow's own models cannot see, and from the outside "
-                "that looks the same as making a few mistakes. "
-                f"To settle it, label {SETTLING_LABELS} images in the Improve queue of outgrow review, and refit.",
-            )
-        )
+    """The most telling first. An empty list means that the corrected labels are likely to be good."""
+    answers, zero_shot, final = (run.scores(whose).to_numpy() for whose in ("blackbox", "zero_shot", "final"))
+    outputs = Outputs(answers, zero_shot, final, run.summary.get("consistency", {}))
+    is_at_risk = shipped_risk(run.method).of(signs_of(outputs)) > 0
+    return [_in_words(alarm, run.model.classes) for alarm in raised(outputs, is_at_risk)]
 
-    def agreement(first: str, second: str) -> float:
-        both = table[[first, second]].dropna()
-        return beyond_chance((both[first] == both[second]).mean(), classes) if len(both) else float("nan")
 
-    sure = beyond_chance(run.scores("zero_shot").to_numpy().max(1).mean(), classes)  # NaN without zero-shot
-    sources_agree = agreement("blackbox_label", "zero_shot_label")
-    if sure < 0.5 and sources_agree < 0.5 and run.summary["learned_from_teacher"]:
-        found.append(
-            Concern(
-                "The vision-language model does not seem to understand the class names",
-                "It is unsure of these images, and seldom agrees with the black box. Describe each class "
-                "with --descriptions, or say what kind of image this is with --prompts, and adapt again. If you have, "
-                "it may simply not know this kind of image.",
+def _in_words(alarm: Alarm, classes: Sequence[str]) -> Concern:
+    pairs = [(classes[first], classes[second]) for first, second in alarm.pairs[:PAIRS_SHOWN]]
+    match alarm.cause:
+        case Cause.SWAPPED:
+            named = "; ".join(f"{first!r} and {second!r}" for first, second in pairs)
+            return Concern(
+                f"Two classes have traded places: {named}",
+                "What the black box calls the one, zero-shot calls the other, and the images cannot say which is "
+                "right. Look at a few of each. Check their --descriptions and their lines in --classes or --mapping.",
             )
-        )
-    elif sources_agree < 0.15:
-        found.append(
-            Concern(
-                "The black box and zero-shot almost never agree",
-                "One of them is wrong about nearly everything. Check that --classes is in the black box's order, "
-                "and that the answers are for these images.",
+        case Cause.OUT_OF_ORDER:
+            named = ", ".join(f"its {first!r} is zero-shot's {second!r}" for first, second in pairs)
+            return Concern(
+                "The class names seem to be in the wrong order",
+                f"The black box and zero-shot find the same groups of images under different names: {named}. Check "
+                "that --classes is in the black box's order, and that each description is on its own class's row.",
             )
-        )
-    if not agreement("label", "zero_shot_label") >= 0.7 and agreement("label", "blackbox_label") < 0.7:
-        found.append(
-            Concern(
-                "The black box and zero-shot both look weak",
-                "The result is far from each of them, so whole groups of images may have the wrong label. "
-                "Labelling fifty images in the Improve queue of outgrow review helps most here.",
+        case Cause.SHUFFLED:
+            return Concern(
+                "The answers look shuffled",
+                "Images that look alike got the same answer no more often than by chance. Check that the answers are "
+                "for these images, and that no column of the file was sorted without the others.",
             )
-        )
-    return found
+        case Cause.NAMES:
+            return Concern(
+                "The class names seem to mean nothing to the vision-language model",
+                "Its labels tell next to nothing, so it could not check the black box. Describe each class with "
+                "--descriptions, or say what kind of image this is with --prompts, and adapt again. If you have, it "
+                "may simply not know this kind of image.",
+            )
+        case Cause.OVERRULED:
+            return Concern(
+                "Many answers were overruled, although the black box looks sound",
+                "It gives similar images the same label, so it may be right where this run changed it. Look at the "
+                "report's commonest changes before you use them.",
+            )
+        case Cause.WEAK:
+            return Concern(
+                "The evidence is weak",
+                "The black box, zero-shot and the likeness of the images often disagree. In runs like this, many "
+                "labels have been wrong. Labelling fifty images in the Improve queue of outgrow review helps most.",
+            )

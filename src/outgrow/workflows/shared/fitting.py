@@ -17,6 +17,8 @@ from outgrow.encoders.encoder import find_teacher
 from outgrow.encoders.features import Embedder
 from outgrow.encoders.text import class_embeddings
 from outgrow.errors import InputError
+from outgrow.evaluation.alarms.consistency import measure_consistency
+from outgrow.evaluation.alarms.signs import labels_of
 from outgrow.methods.base import Inputs, Method, Outcome
 from outgrow.model.familiarity import fit_familiarity
 from outgrow.runs.record import RunRecord, count_answers, evidence_table
@@ -71,6 +73,8 @@ class Fitting:
         evidence = _evidence(inputs, outcome)
         evidence["unfamiliar"] = familiarity.unfamiliar(seen)
         summary = _summary(task, outcome) | {"device": self.embedding_device.name, "seconds": stage.seconds}
+        labels = labels_of(task.answers, inputs.zero_shot, outcome.probabilities)
+        summary["consistency"] = measure_consistency(features or seen, labels)
         summary["learned_from_teacher"] = bool(self.teacher) and self.method.TEACHER_USE != "unused"
         run = RunRecord(
             model, self.name, self._settings(inputs), precision, evidence, summary, outcome.history, task.images
