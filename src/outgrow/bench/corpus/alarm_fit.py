@@ -10,7 +10,7 @@ from outgrow.evaluation.alarms.risk import Risk
 
 BAD, GOOD, BETWEEN = "bad", "good", "between"
 LEAST_CAUGHT, MOST_FALSE = 0.9, 0.15  # the shares of bad and of good runs that should raise an alarm
-INVERSE_PENALTY = 0.1
+PENALTY = 10
 WEIGHT_BETWEEN = 0.3  # a run that is neither should not raise an alarm, but it matters less if it does
 
 
@@ -39,7 +39,7 @@ def _regression(runs: pd.DataFrame, signs: Sequence[str]) -> Risk:
         return Risk(dict.fromkeys(signs, (0.0, 0.0)), 1 if is_bad.any() else -1)
     usual, spread = runs[signs].mean().fillna(0), runs[signs].std().fillna(0) + 1e-3
     weights = np.where(runs["outcome"] == BETWEEN, WEIGHT_BETWEEN, 1)
-    fitted = LogisticRegression(C=INVERSE_PENALTY).fit(((runs[signs] - usual) / spread).fillna(0), is_bad, weights)
+    fitted = LogisticRegression(alpha=PENALTY).fit(((runs[signs] - usual) / spread).fillna(0), is_bad, weights)
     terms = zip(signs, usual, fitted.coef_[0] / spread, strict=True)
     return Risk(
         {name: (round(value, 3), round(float(weight), 3)) for name, value, weight in terms}, float(fitted.intercept_[0])

@@ -43,16 +43,17 @@ class AlarmRates:
         return pd.DataFrame(cells).T
 
     def causes(self) -> pd.DataFrame:
-        """For each case, how many of the default method's bad runs name each cause."""
-        bad = self.runs[(self.runs["method"] == DEFAULT) & (self.runs["outcome"] == BAD)]
-        named = bad["raised"].replace("", "no alarm").str.get_dummies("+").assign(runs=1)
-        return named.groupby(bad["case"], sort=False).sum()
+        """For each case, how many of the default method's runs that raise an alarm name each cause."""
+        runs = self.runs[self.runs["method"] == DEFAULT]
+        named = runs["raised"].str.get_dummies("+").assign(alarms=runs["raised"] != "", runs=1)
+        named["bad runs without an alarm"] = (runs["outcome"] == BAD) & (runs["raised"] == "")
+        return named.groupby(runs["case"], sort=False).sum()
 
     def to_markdown(self) -> str:
         sections = {
             "The default method, by dataset": self.rates(),
             "The default method, by case": self.rates(by="case"),
-            "The causes that its bad runs name": self.causes(),
+            "The causes that its alarms name": self.causes(),
             "Zero-shot, which stands for the other methods": self.rates(OTHER),
         }
         return "\n\n".join(["# Runs that raise an alarm", *(f"## {t}\n\n{markdown(x)}" for t, x in sections.items())])
@@ -65,7 +66,7 @@ def measure_alarms(
     out: str | os.PathLike[str] = "outgrow-bench",
     settings: Mapping[str, Any] | None = None,
 ) -> AlarmRates:
-    """Also writes the risk that is fitted on every dataset. To ship it, copy it over the package's file of that name."""
+    """Also writes the risk fitted on every dataset. To ship it, copy it over the package's file of that name."""
     method = consensus_with(settings, 1)
     corpus = read_corpus(Path(root), tasks, method.views(), MOST_IMAGES)
     family_of = {dataset: family[0] for family in families(corpus) for dataset in family}
@@ -111,12 +112,11 @@ def _runs(sample: Sample, corrected: np.ndarray) -> Iterator[dict[str, Any]]:
 
 def judge(runs: pd.DataFrame) -> AlarmRates:
     """Scores each family of datasets by a risk that was fitted on the others."""
-    signs = list(runs.columns[runs.columns.get_loc("if_at_risk") + 1 :])
     stressed = runs[runs["case"].isin(STRESSES)]
     # Another method's confidence says little, and zero-shot's runs alone would teach only that one method's faults.
     lessons = {
-        DEFAULT: (stressed[stressed["method"] == DEFAULT], signs),
-        OTHER: (stressed, [name for name in signs if name != "confidence"]),
+        DEFAULT: (stressed[stressed["method"] == DEFAULT], ["confidence", "final_consistency", "sources_agree"]),
+        OTHER: (stressed, ["changed", "final_consistency", "blackbox_consistency"]),
     }
     scores = pd.Series(np.nan, runs.index)
     for (method, family), own in runs.groupby(["method", "family"]):

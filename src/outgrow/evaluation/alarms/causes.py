@@ -11,6 +11,7 @@ AT_CHANCE = 0.06  # an agreement or a consistency below this is none
 FAINT = 0.15
 MOST = 0.6  # of a class's images
 FEWEST_IMAGES = 3
+FEWEST_ANSWERS = 30  # with fewer, few images have a similar one that was answered
 
 
 class Cause(StrEnum):
@@ -44,7 +45,8 @@ def mix_ups(outputs: Outputs) -> list[Alarm]:
 def causes_of_risk(outputs: Outputs) -> list[Alarm]:
     """For a run whose risk is high. Never empty."""
     sources_agree = outputs.agreement("blackbox", "zero_shot")
-    are_shuffled = outputs.consistency.get("blackbox", 1) < AT_CHANCE and not sources_agree >= AT_CHANCE
+    is_at_chance = outputs.consistency.get("blackbox", 1) < AT_CHANCE and not sources_agree >= AT_CHANCE
+    are_shuffled = is_at_chance and (outputs.labels["blackbox"] >= 0).sum() >= FEWEST_ANSWERS
     # Against shuffled answers, agreement says nothing about the names. Zero-shot's own labels must then be judged.
     is_lost = outputs.zero_shot_sureness < 0.5 or outputs.consistency.get("zero_shot", 0) < 0.5
     found = [Alarm(Cause.SHUFFLED)] if are_shuffled else []

@@ -1,4 +1,4 @@
-"""What can be seen of a run without a true label, as numbers. They mean the same for every method."""
+"""What can be seen of a run without a true label, as numbers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outgrow.arrays import best_classes, beyond_chance, entropy
+from outgrow.arrays import best_classes, beyond_chance
 
 
 @dataclass(frozen=True)
@@ -49,22 +49,14 @@ def labels_of(answers: np.ndarray, zero_shot: np.ndarray, final: np.ndarray) -> 
 
 def signs_of(outputs: Outputs) -> dict[str, float]:
     """NaN for a sign that this run does not have."""
-    labels, classes = outputs.labels, outputs.classes
+    labels = outputs.labels
     answered = labels["blackbox"] >= 0
-    changed = np.mean(labels["blackbox"][answered] != labels["final"][answered])
-    consistency = {whose: outputs.consistency.get(whose, np.nan) for whose in labels}
-    sources_agree = outputs.agreement("blackbox", "zero_shot")
     signs = {
-        "classes": np.log(classes),
         "confidence": _log_odds(outputs.final.max(1).mean()),
-        "changed": _log_odds(changed),
-        "evenness": entropy(np.bincount(labels["final"]) / len(answered)) / np.log(classes),
-        "sources_agree": sources_agree,
-        "agrees_with_blackbox": outputs.agreement("final", "blackbox"),
-        "agrees_with_zero_shot": outputs.agreement("final", "zero_shot"),
-        "zero_shot_sureness": outputs.zero_shot_sureness,
-        **{f"{whose}_consistency": value for whose, value in consistency.items()},
-        "consistency_gain": np.clip(consistency["final"] - consistency["blackbox"], -0.2, 0.2),
+        "changed": _log_odds(np.mean(labels["blackbox"][answered] != labels["final"][answered])),
+        "sources_agree": outputs.agreement("blackbox", "zero_shot"),
+        "blackbox_consistency": outputs.consistency.get("blackbox", np.nan),
+        "final_consistency": outputs.consistency.get("final", np.nan),
     }
     return {name: float(value) for name, value in signs.items()}
 

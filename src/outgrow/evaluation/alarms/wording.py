@@ -40,12 +40,13 @@ def _in_words(alarm: Alarm, classes: Sequence[str]) -> Concern:
             return Concern(
                 "The answers look shuffled",
                 "Images that look alike got the same answer no more often than by chance. Check that the answers are "
-                "for these images, and that no column of the file was sorted without the others.",
+                "for these images, and that no column of the file was sorted without the others. If they are, the "
+                "black box is only guessing.",
             )
         case Cause.NAMES:
             return Concern(
-                "The class names seem to mean nothing to the vision-language model",
-                "Its labels tell next to nothing, so it could not check the black box. Describe each class with "
+                "The class names seem to mean little to the vision-language model",
+                "Its labels seem little better than guesses, so it could not check the black box. Describe each class with "
                 "--descriptions, or say what kind of image this is with --prompts, and adapt again. If you have, it "
                 "may simply not know this kind of image.",
             )
