@@ -16,6 +16,7 @@ from outgrow.encoders.encoder import Encoder
 from outgrow.encoders.features import Embedder
 from outgrow.model.classifier import Model
 from outgrow.training.settings import Watch
+from outgrow.util.memory import NO_MEMORY, Memory
 
 TeacherUse = Literal["required", "optional", "unused"]  # whether a method learns from the vision-language teacher
 
@@ -31,6 +32,7 @@ class Inputs:
     workspace: Path | None  # where checkpoints go, if the run is being saved
     watch: Watch | None = None
     embedding_device: Device | None = None  # given where a cluster or several processes embed the images
+    memory: Memory = NO_MEMORY  # of earlier fits to this task, with other labels
 
     def embed(self, encoders: list[Encoder]) -> list[np.ndarray]:
         """Any encoders' features for the task's images, such as those of one that was just trained."""

@@ -4,6 +4,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -15,7 +16,7 @@ from outgrow import progress
 from outgrow.data.answers.classes import by_name
 from outgrow.data.labels import REPLACED, locate, written_at
 from outgrow.data.tables.cell_text import write_csv
-from outgrow.errors import InputError, quote_first
+from outgrow.errors import InputError, OutgrowError, quote_first
 from outgrow.evaluation.audit import Audit, Findings
 from outgrow.runs.audit_plan import NO_CLASS, SKIPPED, with_copies
 from outgrow.runs.label_book import LabelBook
@@ -27,7 +28,7 @@ from outgrow.runs.training_labels import gather_labels
 from outgrow.runs.unused_labels import unused_labels
 from outgrow.workflows.choose_labels import choose_labels
 from outgrow.workflows.current_report import CurrentReport
-from outgrow.workflows.shared.refitting import fit_again
+from outgrow.workflows.shared.refitting import fit_again, memory_for, rehearse
 from outgrow.workflows.shared.run import Run, RunLike, open_run, save_run
 
 QUEUES = {"audit": AUDIT_FILE, "gain": AUDIT_FILE, "improve": LABELS_FILE}
@@ -54,6 +55,7 @@ class Review:
         self.folder = loaded.folder
         self._current_report = CurrentReport(self.folder)
         self.run_images = RunImages(loaded, self._images)
+        self._memory = memory_for(loaded)
         self._take(loaded)
 
     def _follow_given_run(self) -> None:
@@ -180,6 +182,12 @@ class Review:
             self.update_report()
         return sum(answer != SKIPPED for answers in found.values() for answer in answers.values())
 
+    def prepare_refit(self) -> None:
+        """Does ahead of time the part of a refit that does not depend on the labels, if the run has such a part."""
+        if self._memory.keeps:
+            with progress.hidden(), suppress(OutgrowError, OSError):  # the refit will say what is wrong
+                rehearse(self.run, self.run_images.all(), self.device, self._memory)
+
     def refit(self, report: bool = True) -> Refit:
         """Fits the run again with every label but the audit's, which only stand in its output. Saves it in place.
 
@@ -194,7 +202,9 @@ class Review:
                 )
             images = self.run_images.all()
             training_labels = gather_labels(self.folder, None, images, self.run.model.classes)
-            record, checkpoint = fit_again(self.run, images, training_labels, self.device, destination.workspace)
+            record, checkpoint = fit_again(
+                self.run, images, training_labels, self.device, destination.workspace, self._memory
+            )
             new = save_run(record, destination, False, checkpoint, keep_report=True)
         self._take(new)
         if self._given:

@@ -83,3 +83,16 @@ def test_no_class_reaches_the_output_and_the_label_column_still_holds_only_class
 
     review.label("improve", {strangers[1]: "red"})
     assert adapt(out=run).predictions.query("no_class")["image"].tolist() == strangers[:1]
+
+
+def test_a_refit_that_reuses_earlier_work_equals_one_that_does_not(adapt, swatches, monkeypatch):
+    review = outgrow.Review(adapt(out=swatches / "run"))
+    review.prepare_refit()
+    with monkeypatch.context() as patch:
+        patch.delattr("outgrow.methods.consensus.voting.gather_opinions")
+        for labels in ({"red/0.png": "blue", "red/3.png": "blue"}, {"red/0.png": "green", "red/9.png": "green"}):
+            review.label("improve", labels)
+            review.refit()
+    afresh = outgrow.Review(swatches / "run")
+    afresh.refit()
+    pd.testing.assert_frame_equal(review.run.evidence, afresh.run.evidence)

@@ -28,7 +28,7 @@ class Consensus(Voting, Method):
 
     def fit(self, inputs: Inputs) -> Outcome:
         task = inputs.task
-        solution = self.solve(inputs.features, task.answers, inputs.zero_shot, task.hints)
+        solution = self.solve(inputs.features, task.answers, inputs.zero_shot, task.hints, memory=inputs.memory)
         weight = solution.head.weight.copy()
         text = inputs.class_embeddings
         if text is not None:  # zero-shot is linear in the teacher's features too

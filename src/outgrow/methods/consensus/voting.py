@@ -22,6 +22,7 @@ from outgrow.methods.consensus.self_training import Neighbourhood, scaled_to_sha
 from outgrow.methods.consensus.sources import BlackBox, Opinions, Source, ZeroShot
 from outgrow.methods.consensus.user_labels import MOST_LABELS, learn_from_labels
 from outgrow.methods.consensus.weights import Weights, shipped_weights
+from outgrow.util.memory import NO_MEMORY, Memory
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,14 +55,21 @@ class Voting:
         zero_shot: np.ndarray,
         hints: Hints = NO_HINTS,
         weights: Weights | None = None,
+        memory: Memory = NO_MEMORY,
     ) -> Solution:
         """`answers` are probabilities, all zero for no answer. `zero_shot` is logits, all zero if there are none."""
-        images = DistinctImages.of(views, hints.groups)
-        probabilities = self.correct(images, answers, zero_shot, hints, weights or shipped_weights())
+        images = memory.recall("distinct images", DistinctImages.of, views, hints.groups)
+        probabilities = self.correct(images, answers, zero_shot, hints, weights or shipped_weights(), memory)
         return self._conclude(images, probabilities, answers, zero_shot, hints)
 
     def correct(
-        self, images: DistinctImages, answers: np.ndarray, zero_shot: np.ndarray, hints: Hints, weights: Weights
+        self,
+        images: DistinctImages,
+        answers: np.ndarray,
+        zero_shot: np.ndarray,
+        hints: Hints,
+        weights: Weights,
+        memory: Memory = NO_MEMORY,
     ) -> np.ndarray:
         """The probabilities of each distinct image's classes."""
         answers, labels = images.mean_answers(answers), images.labels(hints.labels)
@@ -74,11 +82,14 @@ class Voting:
         shares = None if hints.shares is None else hints.shares[classes].astype(np.float32)
         renumbered = np.where(allowed[labels] & (labels >= 0), np.searchsorted(classes, labels), -1)
         in_every_part = np.flatnonzero(renumbered >= 0)[:MOST_LABELS]  # so that each part learns from the labels
-        for part in progress.counted("Voting", images.parts(len(classes))):
+        parts = images.parts(len(classes))
+        if len(parts) > 1:  # each then has the labelled images too, so its opinions change with the labels
+            memory = NO_MEMORY
+        for part in progress.counted("Voting", parts):
             rows = np.union1d(part, in_every_part)
             part_answers = answers[rows][:, classes]
             part_logits = zero_shot[images.first_rows[rows]][:, classes]
-            assessment = self.assess(images, rows, part_answers, part_logits, shares)
+            assessment = memory.recall("assessment", self.assess, images, rows, part_answers, part_logits, shares)
             weighed = _weigh(assessment, weights, renumbered[rows], shares)
             probabilities[np.ix_(part, classes)] = weighed[np.isin(rows, part)]
             del assessment  # before the next one takes as much memory again

@@ -33,6 +33,7 @@ class ServedRun:
         # The page numbers images and classes, so it has to start again if these change.
         self._contents = fingerprint(review.run.model.classes, found.digests)
         self._last_refit: dict[str, Any] | None = None
+        self._preparation: threading.Thread | None = None
 
     def follow_folder(self) -> None:
         """Opens the run that another command has put in the folder, if there is one."""
@@ -57,12 +58,21 @@ class ServedRun:
             "lastRefit": self._last_refit,
         }
 
+    def expect_refit(self) -> None:
+        """Prepares for it in the background, once, while the person goes on labelling."""
+        with self._replacing:
+            if not (self._preparation or self._is_refitting or self._last_refit):
+                self._preparation = threading.Thread(target=self.review.prepare_refit)
+                self._preparation.start()
+
     def refit(self) -> None:
         with self._replacing:
             if self._is_refitting:
                 raise OutgrowError("A refit is running already.")
             self._is_refitting = True
         try:
+            if self._preparation:
+                self._preparation.join()
             result = self.review.refit(report=False)
             self.catalogue.before_refit = result.changes["before"]
             self._last_refit = _describe_refit(result)

@@ -21,6 +21,7 @@ from outgrow.methods.base import Inputs, Method, Outcome
 from outgrow.model.familiarity import fit_familiarity
 from outgrow.runs.record import RunRecord, count_answers, evidence_table
 from outgrow.training.settings import Watch
+from outgrow.util.memory import NO_MEMORY, Memory
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Fitting:
     embedding_device: Device  # the same, unless a cluster or several processes embed the images
     seed: int = 0
     watch: Watch | None = None
+    memory: Memory = NO_MEMORY
 
     def __call__(self, task: Task, workspace: Path | None, stage: Stopwatch) -> tuple[RunRecord, Path | None]:
         """The run, and a checkpoint to delete once it is saved."""
@@ -51,13 +53,22 @@ class Fitting:
         with stage("embed classes"):
             text = class_embeddings(encoders[0], task.prompts, self.device) if self.teacher else None
         with stage("embed images"):
-            readable, features = Embedder(encoders, self.embedding_device)(task.images)
+            readable, features = self.memory.recall("features", Embedder(encoders, self.embedding_device), task.images)
             task = task.restricted_to(readable)
         if not task.answered.any():
             raise InputError("Every image that has an answer is unreadable. Convert those to JPEG or PNG.")
         with stage("fit"):
             inputs = Inputs(
-                task, encoders, features, text, self.device, self.seed, workspace, self.watch, self.embedding_device
+                task,
+                encoders,
+                features,
+                text,
+                self.device,
+                self.seed,
+                workspace,
+                self.watch,
+                self.embedding_device,
+                self.memory,
             )
             outcome = self.method.fit(inputs)
             outcome = replace(outcome, probabilities=task.hints.imposed_on(outcome.probabilities))
