@@ -113,7 +113,10 @@ def _routes_of_one_run(served: ServedRun, report_updates: ReportUpdates) -> APIR
     @routes.get("/queues/{queue}")
     def upcoming(queue: queues.Queue) -> dict[str, Any]:
         with choosing:
-            return queues.upcoming(served.review, queue)
+            state = queues.upcoming(served.review, queue)
+        if queue == "improve":
+            served.expect_refit()
+        return state
 
     @routes.get("/figures")
     def figures() -> dict[str, Any]:

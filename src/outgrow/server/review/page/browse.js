@@ -11,6 +11,8 @@ import { Selection } from "./selection.js";
 import { call, Unreachable } from "./server.js";
 import { enlarge, fillTile, forgetFailedPicture, hasPicture, loadPicture } from "./tile.js";
 
+const BLOCK = 100; // cards are asked for so many at a time
+
 // The list stays as it is while its images are relabelled, so that nothing moves under the pointer.
 let rows = [], filters = null, mustList = false, selection = new Selection(), isRushing = false;
 const selectedAt = new Map(); // by the time of a label, for an undo to select its images again
@@ -82,35 +84,36 @@ function showList(found) {
   rows = found;
   selection = new Selection();
   selectedAt.clear();
-  cards.refresh();
   grid.reset(rows.length);
   offer(usedClasses);
-  draw();
+  cards.refresh();
 }
 
 function draw() {
   for (const [position, tile] of grid.tiles) {
     const card = cards.get(rows[position]);
-    if (card) fillTile(tile, card, showsRefit());
-    if (card && !isRushing) {
+    if (card && (!isRushing || tile.firstChild)) {
+      fillTile(tile, card, showsRefit());
       loadPicture(tile, card.sha256, () => noteIfSeen(position, tile));
       noteIfSeen(position, tile);
     }
     tile.ariaSelected = selection.positions.has(position);
     tile.classList.toggle("cursor", position === selection.cursor);
   }
-  cards.want([...grid.tiles.keys()].filter((position) => position < rows.length).map((position) => rows[position]));
+  const positions = [...grid.tiles.keys()];
+  const [firstBlock, lastBlock] = [Math.min(...positions), Math.max(...positions)].map((at) => Math.floor(at / BLOCK));
+  cards.want(rows.slice(firstBlock * BLOCK, (lastBlock + 1) * BLOCK));
 
   const { size } = selection.positions;
   $("grid").setAttribute("aria-activedescendant", `tile-${selection.cursor}`);
-  $("selected").textContent = `${size.toLocaleString("en")} selected`;
+  if (size) $("selected").textContent = `${size.toLocaleString("en")} selected`;
   $("selection").hidden = size === 0;
   $("browse-hint").hidden = size > 0;
 }
 
 function noteIfSeen(position, tile) {
   const card = tile.isConnected && cards.get(rows[position]);
-  if (card && hasPicture(tile) && grid.isInSight(position)) selection.see(position, card);
+  if (card && !isRushing && hasPicture(tile) && grid.isInSight(position)) selection.see(position, card);
 }
 
 function select(position, isRange) {

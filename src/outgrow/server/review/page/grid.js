@@ -13,6 +13,7 @@ export class Grid {
   #tileWidth = 0;
   #rowHeight = 1;
   #scale = 1;
+  #inSight = [0, 0]; // as of the last drawing, since to ask the browser between changes would lay the page out again
   #onDraw;
 
   // `onDraw` fills the tiles. It is told whether they are passing too fast to be worth loading.
@@ -42,8 +43,8 @@ export class Grid {
 
   // Whether the middle of the position's picture is on the screen.
   isInSight(position) {
-    const middle = this.#topOf(position) + (this.#rowHeight - CAPTION_HEIGHT) / 2 - this.#top;
-    return middle > 0 && middle < this.#node.clientHeight;
+    const middle = this.#topOf(position) + (this.#rowHeight - CAPTION_HEIGHT) / 2;
+    return middle > this.#inSight[0] && middle < this.#inSight[1];
   }
 
   scrollTo(position) {
@@ -78,9 +79,10 @@ export class Grid {
   }
 
   #draw(isRushing = false) {
-    const top = this.#top, shift = this.#node.scrollTop - top;
+    const top = this.#top, bottom = top + this.#node.clientHeight, shift = this.#node.scrollTop - top;
+    this.#inSight = [top, bottom];
     const firstRow = Math.max(Math.floor(top / this.#rowHeight) - SPARE_ROWS, 0);
-    const endRow = Math.ceil((top + this.#node.clientHeight) / this.#rowHeight) + SPARE_ROWS;
+    const endRow = Math.ceil(bottom / this.#rowHeight) + SPARE_ROWS;
     const start = firstRow * this.columns, end = Math.min(endRow * this.columns, this.count);
     for (const [position, tile] of this.tiles) {
       if (position < start || position >= end) {

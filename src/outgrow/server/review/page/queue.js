@@ -80,7 +80,7 @@ function showFirst() {
   const [first] = upcoming;
   if (first) showImage(first.sha256, first.wasSeen);
   else showText(isExhausted ? "Nothing is left in this queue." : "Waiting for the next images…");
-  offer(first?.choices.map((number) => run.classes[number]) ?? []);
+  offer(first?.choices.map((number) => run.classes[number]).filter(Boolean) ?? []);
   preloadNext();
 }
 

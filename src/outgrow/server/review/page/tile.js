@@ -23,7 +23,6 @@ export function fillTile(tile, card, showsEarlierLabel) {
   );
 }
 
-// Apart from the rest, since a tile that only flies past should not ask for its picture.
 export function loadPicture(tile, sha256, onLoad) {
   const frame = tile.firstChild;
   if (frame.hasChildNodes()) return;
