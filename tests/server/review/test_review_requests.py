@@ -137,10 +137,11 @@ def test_browse_filters_as_the_output_does_and_follows_a_new_run_in_the_folder(r
 def test_no_label_or_refit_waits_for_the_report_which_is_never_missing_and_current_when_served(
     run, server, monkeypatch
 ):
-    def write_report(opened, **options):
-        written.append(opened)
+    def write_report(folder, **options):
+        written.append(folder)
+        taught = outgrow.load_run(folder).taught.sum()
         assert (run / "report.html").exists()
-        (run / "report.html").write_text(f"{len(answers_in(run / 'audit.csv'))} audited, {opened.taught.sum()} taught")
+        (run / "report.html").write_text(f"{len(answers_in(run / 'audit.csv'))} audited, {taught} taught")
 
     written = []
     monkeypatch.setattr(report_workflow, "report", write_report)
