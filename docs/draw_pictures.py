@@ -1,7 +1,10 @@
 """Draws the manual's pictures from the demo. Needs the test extras and Chromium: python docs/draw_pictures.py"""
 
 import io
+import re
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -63,7 +66,26 @@ def photograph_report(demo):
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_viewport_size({"width": 1000, "height": 822})
         page.goto((demo / "run/report.html").as_uri())
-        Image.open(io.BytesIO(page.screenshot())).convert("RGB").quantize(64).save(HERE / "report.png", optimize=True)
+        save_screenshot(page, "report.png")
+
+
+def photograph_browse(demo):
+    command = [sys.executable, "-m", "outgrow", "review", demo / "run", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as playwright:
+        try:
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            page.set_viewport_size({"width": 1140, "height": 715})
+            page.goto(re.search(r"http://\S+", server.stdout.readline())[0], wait_until="networkidle")
+            for position in (0, 1, 6):
+                page.click(f"#tile-{position} img", force=True)
+            save_screenshot(page, "browse.png")
+        finally:
+            server.terminate()
+
+
+def save_screenshot(page, name):
+    picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+    picture.quantize(64, Image.Quantize.FASTOCTREE).save(HERE / name, optimize=True)
 
 
 if __name__ == "__main__":
@@ -71,4 +93,5 @@ if __name__ == "__main__":
         _, evaluation = outgrow.demo(out=(demo := Path(scratch, "demo")))
         print({whose: round(metrics.accuracy, 1) for whose, metrics in evaluation.rows.items()})
         photograph_report(demo)
+        photograph_browse(demo)
         draw_hallucinations(demo)

@@ -59,7 +59,7 @@ def review(
     refit: Annotated[bool, typer.Option("--refit", help="Fit again with your labels, and open no page.")] = False,
     device: Device = "auto",
 ) -> None:
-    """Label a few images, to measure the model or to improve it."""
+    """Browse and correct the labels, or label a few images to measure the model."""
     if not (sheet or read or refit):
         outgrow.review(run, images=images, port=port, browser=browser, device=device)
         return

@@ -42,6 +42,7 @@ def tiles(page, found):
     return page.locator(".tile .name").all_inner_texts()
 
 
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)  # the tests below take these steps in both
 def test_labelling_by_keystroke_with_undo_type_ahead_and_a_refit(run, url, page, shown):
     page.goto(f"{url}#audit")
     first = shown(page)
@@ -132,7 +133,8 @@ def test_labels_outlast_a_refit_a_reload_a_stopped_server_and_another_run(
     monkeypatch.setattr(review_workflow, "fit_again", lambda *given: may_finish.wait(60) and fit_again(*given))
     page.goto(f"{url}#improve")
     label_next()
-    page.click("#refit")
+    with page.expect_request("**/api/refit"):
+        page.click("#refit")
     label_next(), label_next()
     page.reload()
     expect(page.locator("#refit")).to_have_text("Refitting…")

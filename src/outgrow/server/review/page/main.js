@@ -12,7 +12,7 @@ import { call, openRun, run } from "./server.js";
 
 const POLL_MS = 2000;
 const VIEWS = { browse: browseView, audit: queueView, gain: queueView, improve: queueView };
-let view, status;
+let view, status, hasSent = false;
 
 function openView() {
   const [, wanted, query] = location.hash.match(/^#?([^?]*)(.*)/);
@@ -32,7 +32,8 @@ function showStatus() {
 }
 
 const checkStatus = oneAtATime(async () => {
-  const before = status, wasInTrouble = !$("error").hidden;
+  const before = status, isOutdated = hasSent || !$("error").hidden;
+  hasSent = false;
   try {
     status = await call("status");
   } catch (error) {
@@ -41,7 +42,7 @@ const checkStatus = oneAtATime(async () => {
   if (status.contents !== before.contents) return location.reload();
   showTrouble(null);
   showStatus();
-  if (wasInTrouble || status.version !== before.version) {
+  if (isOutdated || status.version !== before.version) {
     view.refresh({ hasRefitted: status.lastRefit?.time !== before.lastRefit?.time });
   }
 });
@@ -65,7 +66,7 @@ document.onvisibilitychange = poll;
 document.onkeydown = (event) => handleKey(event, view);
 addEventListener("hashchange", openView);
 outbox.addEventListener("sent", () => {
-  view.refresh();
+  hasSent = true;
   checkStatus();
 });
 onPress($("refit"), () => refit().then(checkStatus));

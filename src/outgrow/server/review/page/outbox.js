@@ -63,12 +63,19 @@ async function sendInOrder() {
   failure = null;
 }
 
-// Resolves when all is sent, or something has failed. Tabs take turns. An entry that is sent twice does no harm.
-export async function sendAll() {
-  if (isEmpty()) return;
-  await navigator.locks.request(prefix(), sendInOrder).catch(sendInOrder);
+// Tabs take turns. Where there are no locks, an entry may be sent twice, which does no harm.
+export const send = oneAtATime(async () => {
+  if (!isEmpty()) await navigator.locks.request(prefix(), sendInOrder).catch(sendInOrder);
+});
+
+// Resolves once what is waiting now has been sent, whatever is added meanwhile. Rejects if it cannot be sent.
+export async function whenSent() {
+  const last = waiting().at(-1)?.key;
+  while (waiting().some(({ key }) => key === last)) {
+    await new Promise((resolve) => outbox.addEventListener("change", resolve, { once: true }));
+    if (failure) throw failure;
+  }
 }
-export const send = oneAtATime(sendAll);
 
 addEventListener("storage", ({ key }) => key?.startsWith(prefix()) && announce("change"));
 addEventListener("beforeunload", (event) => unstored.size && event.preventDefault());

@@ -3,7 +3,7 @@
 import { $, countOf, element, nameOf, onPress } from "./dom.js";
 import { browseAddress } from "./filters.js";
 import { warn } from "./footer.js";
-import { sendAll } from "./outbox.js";
+import { whenSent } from "./outbox.js";
 import { call, Unreachable } from "./server.js";
 
 let isAsking = false, shown = "null";
@@ -40,7 +40,7 @@ export async function refit() {
   Object.assign($("refit"), { disabled: true, textContent: "Refitting…" });
   showChanges(["Refitting. You can go on labelling meanwhile."]);
   try {
-    await sendAll();
+    await whenSent();
     await call("refit", {});
   } catch (error) {
     showChanges([]);
