@@ -5,13 +5,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from outgrow.arrays import joined
+from outgrow.util.hashing import fingerprint
+from outgrow.util.memory import NO_MEMORY, Memory
 
 MOST_IMAGES = 2000
 NEIGHBOURS = 5
 NEAR_COPY = 0.1  # of the usual squared distance between two images. Frames of one burst share even random answers
 
 
-def measure_consistency(views: Sequence[np.ndarray], labels: Mapping[str, np.ndarray]) -> dict[str, float]:
+def measure_consistency(
+    views: Sequence[np.ndarray], labels: Mapping[str, np.ndarray], memory: Memory = NO_MEMORY
+) -> dict[str, float]:
     """For each set of class numbers, 0 at chance and 1 if similar images always agree. -1 is no label.
 
     A set that says too little to be judged is left out.
@@ -23,7 +27,8 @@ def measure_consistency(views: Sequence[np.ndarray], labels: Mapping[str, np.nda
         sizes = np.bincount(own[rows])
         if len(rows) <= 2 * NEIGHBOURS or np.count_nonzero(sizes) < 2:
             continue
-        agreeing = own[rows][_neighbours(joined(*(view[rows] for view in views)))] == own[rows, None]
+        neighbours = memory.recall(f"neighbours of {fingerprint(rows.tolist())}", _neighbours, views, rows)
+        agreeing = own[rows][neighbours] == own[rows, None]
         chance = sizes @ (sizes - 1) / (len(rows) * (len(rows) - 1))
         # A class of three images has only two that could agree with each of them.
         possible = np.minimum(sizes[own[rows]] - 1, NEIGHBOURS).mean() / NEIGHBOURS
@@ -32,7 +37,8 @@ def measure_consistency(views: Sequence[np.ndarray], labels: Mapping[str, np.nda
     return found
 
 
-def _neighbours(points: np.ndarray) -> np.ndarray:
+def _neighbours(views: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
+    points = joined(*(view[rows] for view in views))
     lengths = np.square(points).sum(1)
     distances = lengths[:, None] + lengths - 2 * points @ points.T
     distances[distances < NEAR_COPY * np.median(distances)] = np.inf

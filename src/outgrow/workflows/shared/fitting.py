@@ -85,7 +85,7 @@ class Fitting:
         evidence["unfamiliar"] = familiarity.unfamiliar(seen)
         summary = _summary(task, outcome) | {"device": self.embedding_device.name, "seconds": stage.seconds}
         labels = labels_of(task.answers, inputs.zero_shot, outcome.probabilities)
-        summary["consistency"] = measure_consistency(features or seen, labels)
+        summary["consistency"] = measure_consistency(features or seen, labels, self.memory)
         summary["learned_from_teacher"] = bool(self.teacher) and self.method.TEACHER_USE != "unused"
         run = RunRecord(
             model, self.name, self._settings(inputs), precision, evidence, summary, outcome.history, task.images
