@@ -9,8 +9,10 @@ import pytest
 
 import outgrow
 from outgrow.bench.corpus import refit, tasks
+from outgrow.bench.corpus.alarm_rates import judge
 from outgrow.bench.corpus.solver import calibration_error
 from outgrow.bench.corpus.stress import STRESSES
+from outgrow.evaluation.alarms.risk import RISKS
 from outgrow.methods.consensus.weights import Weights, shipped_weights
 
 from helpers import write_swatches
@@ -124,3 +126,26 @@ def test_the_robustness_suite_poses_every_case(shared, tmp_path):
 def test_calibration_error_weighs_each_bin_by_its_size():
     confidence, right = np.array([0.9, 0.9, 0.9, 0.5]), np.array([True, True, True, False])
     assert calibration_error(confidence, right) == pytest.approx((3 * 0.1 + 0.5) / 4)
+
+
+def test_alarms_are_scored_by_a_risk_that_never_saw_their_dataset():
+    """In one dataset, confidence misleads. A risk that had seen it would not miss every one of its bad runs."""
+    is_bad = np.arange(40) % 2 == 0
+    signs = {"final_consistency": 0.5, "blackbox_consistency": 0.5, "sources_agree": 0.5, "changed": 0.0}
+    common = {"case": "whole", "method": "consensus", "mix_up": "", "if_at_risk": "weak", **signs}
+    parts = [
+        pd.DataFrame({"family": name, "dataset": name, "confidence": np.where(is_bad == (name != "odd"), -1.0, 3.0)})
+        for name in ("a", "b", "c", "d", "odd")
+    ]
+    runs = pd.concat([part.assign(outcome=np.where(is_bad, "bad", "good"), **common) for part in parts])
+    rates = judge(runs.reset_index(drop=True)).rates()
+    assert list(rates.loc["a", ["Bad runs", "Good runs"]]) == ["20 of 20 (100%)", "0 of 20 (0%)"]
+    assert rates.loc["odd", "Bad runs"] == "0 of 20 (0%)"
+
+
+@pytest.mark.slow
+def test_the_alarm_suite_writes_its_rates_and_a_risk_that_loads(tiny_corpus, tmp_path):
+    results = outgrow.measure_alarms(tiny_corpus, out=tmp_path)
+    assert {"whole", "random", "swapped-names"} <= set(results.runs["case"])
+    assert RISKS.validate_json((tmp_path / "risk.json").read_bytes()) == results.risks
+    assert "| All |" in (tmp_path / "alarms.md").read_text()

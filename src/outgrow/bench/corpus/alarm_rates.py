@@ -45,7 +45,8 @@ class AlarmRates:
     def causes(self) -> pd.DataFrame:
         """For each case, how many of the default method's runs that raise an alarm name each cause."""
         runs = self.runs[self.runs["method"] == DEFAULT]
-        named = runs["raised"].str.get_dummies("+").assign(alarms=runs["raised"] != "", runs=1)
+        named = runs["raised"].str.get_dummies("+").drop(columns="", errors="ignore")
+        named = named.assign(alarms=runs["raised"] != "", runs=1)
         named["bad runs without an alarm"] = (runs["outcome"] == BAD) & (runs["raised"] == "")
         return named.groupby(runs["case"], sort=False).sum()
 

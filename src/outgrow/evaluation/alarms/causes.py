@@ -1,5 +1,6 @@
 """Which alarms a run raises. The risk says whether something is wrong, and these rules say what."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -9,7 +10,7 @@ from outgrow.evaluation.alarms.signs import Outputs
 
 AT_CHANCE = 0.06  # an agreement or a consistency below this is none
 FAINT = 0.15
-MOST = 0.6  # of a class's images
+SURE = 0.5
 FEWEST_IMAGES = 3
 FEWEST_ANSWERS = 30  # with fewer, few images have a similar one that was answered
 
@@ -35,10 +36,16 @@ def mix_ups(outputs: Outputs) -> list[Alarm]:
     Nothing in the images says which source has the names right, so a run can be sure and wrong. These are therefore
     raised whatever the risk.
     """
-    pairs = _renamed_classes(outputs)
-    if len(pairs) > 2 and outputs.agreement("blackbox", "zero_shot") < FAINT:
-        return [Alarm(Cause.OUT_OF_ORDER, pairs)]
-    swaps = [(first, second) for first, second in pairs if first < second and (second, first) in pairs]
+    answers, zero_shot = outputs.labels["blackbox"], outputs.labels["zero_shot"]
+    both = (answers >= 0) & (zero_shot >= 0)
+    tally = _Tally(answers[both], zero_shot[both])
+    # Where the two seldom agree at all, an unsure zero-shot is only guessing, and some of its guesses look like swaps.
+    seldom_agree = outputs.agreement("blackbox", "zero_shot") < FAINT
+    if seldom_agree and outputs.zero_shot_sureness < SURE:
+        return []
+    if seldom_agree and len(renamed := tally.renamed_classes()) > 2:
+        return [Alarm(Cause.OUT_OF_ORDER, renamed)]
+    swaps = tally.swapped_classes()
     return [Alarm(Cause.SWAPPED, swaps)] if swaps else []
 
 
@@ -48,7 +55,7 @@ def causes_of_risk(outputs: Outputs) -> list[Alarm]:
     is_at_chance = outputs.consistency.get("blackbox", 1) < AT_CHANCE and not sources_agree >= AT_CHANCE
     are_shuffled = is_at_chance and (outputs.labels["blackbox"] >= 0).sum() >= FEWEST_ANSWERS
     # Against shuffled answers, agreement says nothing about the names. Zero-shot's own labels must then be judged.
-    is_lost = outputs.zero_shot_sureness < 0.5 or outputs.consistency.get("zero_shot", 0) < 0.5
+    is_lost = outputs.zero_shot_sureness < SURE or outputs.consistency.get("zero_shot", 0) < 0.5
     found = [Alarm(Cause.SHUFFLED)] if are_shuffled else []
     if sources_agree < FAINT and (is_lost or not are_shuffled):
         found.append(Alarm(Cause.NAMES))
@@ -62,14 +69,27 @@ def raised(outputs: Outputs, is_at_risk: bool) -> list[Alarm]:
     return mix_ups(outputs) or (causes_of_risk(outputs) if is_at_risk else [])
 
 
-def _renamed_classes(outputs: Outputs) -> list[tuple[int, int]]:
-    """Pairs of different classes such that the black box's first and a sure zero-shot's second are the same images."""
-    answers, zero_shot = outputs.labels["blackbox"], outputs.labels["zero_shot"]
-    rows = np.flatnonzero((answers >= 0) & (zero_shot >= 0))
-    answers, zero_shot, sureness = answers[rows], zero_shot[rows], outputs.zero_shot.max(1)[rows]
-    codes, places, counts = np.unique(answers * outputs.classes + zero_shot, return_inverse=True, return_counts=True)
-    first, second = np.divmod(codes, outputs.classes)
-    sizes = np.maximum(np.bincount(answers)[first], np.bincount(zero_shot)[second])
-    is_sure = np.bincount(places, sureness) / counts > 0.7
-    is_renamed = (first != second) & (counts >= FEWEST_IMAGES) & (counts >= MOST * sizes) & is_sure
-    return list(zip(first[is_renamed].tolist(), second[is_renamed].tolist(), strict=True))
+class _Tally:
+    """How many images have each pair of classes: the black box's, then zero-shot's."""
+
+    def __init__(self, answers: np.ndarray, zero_shot: np.ndarray) -> None:
+        self.answers, self.zero_shot = Counter(answers.tolist()), Counter(zero_shot.tolist())
+        self.pairs = Counter(zip(answers.tolist(), zero_shot.tolist(), strict=True))
+
+    def renamed_classes(self) -> list[tuple[int, int]]:
+        """Different classes that hold mostly the same images."""
+        return [
+            (first, second)
+            for (first, second), count in self.pairs.most_common()
+            if first != second and count >= max(FEWEST_IMAGES, self.answers[first] / 2, self.zero_shot[second] / 2)
+        ]
+
+    def swapped_classes(self) -> list[tuple[int, int]]:
+        """Classes on which the two would agree far more if one of them exchanged the names."""
+        swaps = []
+        for (first, second), count in self.pairs.most_common():
+            back, straight = self.pairs[second, first], self.pairs[first, first] + self.pairs[second, second]
+            size = min(sizes[first] + sizes[second] for sizes in (self.answers, self.zero_shot))
+            if first < second and back and count + back >= max(2 * FEWEST_IMAGES, 4 * straight, size / 2):
+                swaps.append((first, second))
+        return swaps

@@ -46,9 +46,9 @@ def _in_words(alarm: Alarm, classes: Sequence[str]) -> Concern:
         case Cause.NAMES:
             return Concern(
                 "The class names seem to mean little to the vision-language model",
-                "Its labels seem little better than guesses, so it could not check the black box. Describe each class with "
-                "--descriptions, or say what kind of image this is with --prompts, and adapt again. If you have, it "
-                "may simply not know this kind of image.",
+                "Its labels seem little better than guesses, so it could not check the black box. Describe each class "
+                "with --descriptions, or say what kind of image this is with --prompts, and adapt again. If you have, "
+                "it may simply not know this kind of image.",
             )
         case Cause.OVERRULED:
             return Concern(
