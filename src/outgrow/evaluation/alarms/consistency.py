@@ -11,6 +11,7 @@ from outgrow.util.memory import NO_MEMORY, Memory
 MOST_IMAGES = 2000
 NEIGHBOURS = 5
 NEAR_COPY = 0.1  # of the usual squared distance between two images. Frames of one burst share even random answers
+LONGEST_BURST = 10  # more near copies than this may be a whole class, as on a production line
 
 
 def measure_consistency(
@@ -41,6 +42,7 @@ def _neighbours(views: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
     points = joined(*(view[rows] for view in views))
     lengths = np.square(points).sum(1)
     distances = lengths[:, None] + lengths - 2 * points @ points.T
-    distances[distances < NEAR_COPY * np.median(distances)] = np.inf
+    is_near_copy = distances < NEAR_COPY * np.median(distances)
+    distances[is_near_copy & (is_near_copy.sum(1, keepdims=True) <= LONGEST_BURST)] = np.inf
     np.fill_diagonal(distances, np.inf)
     return np.argpartition(distances, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
