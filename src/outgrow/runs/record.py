@@ -35,23 +35,19 @@ class RunRecord:
         """image, label, confidence, blackbox_label (missing where it gave no answer), zero_shot_label, unfamiliar.
 
         A person's label stands in place of the model's. If there are any, `label_from` and `model_label` follow.
-        If a person said of any image that no class fits, `no_class` comes last, and that image's confidence is 0.
+        Where a person said that no class fits, the label is missing and the confidence 0, and `no_class` comes last.
         """
-        table, no_class = self._with_labels_of_a_person(), self.no_class
-        if not no_class.any():
-            return table
-        return table.assign(confidence=table["confidence"].mask(no_class, 0), no_class=no_class)
-
-    def _with_labels_of_a_person(self) -> pd.DataFrame:
-        table, checked, taught = self.model_predictions, self.checked_labels, self.taught
-        if not (taught.any() or checked.notna().any()):
+        table, checked, taught, no_class = self.model_predictions, self.checked_labels, self.taught, self.no_class
+        if not (taught.any() or checked.notna().any() or no_class.any()):
             return table
         table = table.assign(
-            label=checked.fillna(table["label"]),
-            confidence=table["confidence"].mask(checked.notna(), 1),
-            label_from=np.select([taught, checked.notna()], [TAUGHT, CHECKED], "model"),
+            label=checked.fillna(table["label"]).mask(no_class),
+            confidence=table["confidence"].mask(checked.notna(), 1).mask(no_class, 0),
+            label_from=np.select([taught, checked.notna() | no_class], [TAUGHT, CHECKED], "model"),
             model_label=table["label"].mask(taught),
         )
+        if no_class.any():
+            table["no_class"] = no_class
         # For `evaluate`, if it is given only some of the columns.
         table.attrs[BY_A_PERSON] = list(table["image"][table["label_from"] != "model"])
         return table

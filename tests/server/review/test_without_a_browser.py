@@ -60,7 +60,7 @@ def test_a_label_taken_back_is_gone_from_the_next_fit(run):
     pd.testing.assert_frame_equal(outgrow.load_run(run).predictions, before)
 
 
-def test_no_class_reaches_the_output_and_the_label_column_still_holds_only_classes(adapt, swatches):
+def test_no_class_reaches_the_output_as_an_empty_label(adapt, swatches):
     before = adapt(out=(run := swatches / "run"))
     review, strangers = outgrow.Review(run), ["green/1.png", "red/0.png"]
     review.label("audit", {strangers[0]: None})
@@ -74,9 +74,10 @@ def test_no_class_reaches_the_output_and_the_label_column_still_holds_only_class
 
     review.refit()
     table = pd.read_csv(run / "predictions.csv")
-    assert list(table) == [*before.predictions, "no_class"]
+    assert list(table) == [*before.predictions, "label_from", "model_label", "no_class"]
     assert table.query("no_class")[["image", "confidence"]].to_numpy().tolist() == [[name, 0] for name in strangers]
-    assert table["label"].tolist() == before.predictions["label"].tolist()
+    assert table["label"].isna().equals(table["no_class"])
+    assert table["model_label"].tolist() == before.predictions["label"].tolist()
     for source in (run, run / "predictions.csv", table):
         assert outgrow.evaluate(source, swatches / "images").model.accuracy == 100
     assert not set(strangers) & set(outgrow.choose_labels(run, 60))

@@ -82,7 +82,6 @@ def _of_run(saved: Run, thresholds: Thresholds, images: Folder) -> CurrentLabels
     final, classes = run.scores("final").to_numpy(), run.model.classes
     unsure = unsure_by(thresholds, run)
     table = table.assign(
-        label=table["label"].mask(run.no_class),
         no_class=run.no_class,
         by_person=run.by_person,
         given=run.taught & run.checked_labels.isna() & table["sha256"].isin(given["sha256"]),
