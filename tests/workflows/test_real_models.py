@@ -2,10 +2,13 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 
 import outgrow
+from outgrow.bench.domains import find_domain
+from outgrow.model.attention import heat_maps
 
 from helpers import STORED
 
@@ -28,6 +31,19 @@ def test_consensus_on_office31(shared, tmp_path, case, floor):
     assert accuracy["black box"] == pytest.approx(78.9, abs=0.5)
     assert accuracy["zero-shot"] == pytest.approx(95, abs=1)
     assert accuracy["consensus"] >= floor
+
+
+@pytest.mark.slow
+def test_heat_maps_mark_the_object_and_no_fixed_patch(shared):
+    """These photos have their object in the middle, on a desk."""
+    office = shared / "office31"
+    run = outgrow.adapt(find_domain(office, "dslr").folder, office / "blackbox/amazon-to-dslr.csv")
+    rows = range(0, 498, 42)
+    labels = [run.model.classes.index(run.predictions["label"][row]) for row in rows]
+    _, heat = heat_maps(run.model, [run.images.pictures[row] for row in rows], labels)
+    peaks = np.array([np.unravel_index(one.argmax(), one.shape) for one in heat]) / heat.shape[1]
+    assert (abs(peaks - 0.5).max(1) < 0.4).sum() >= 10
+    assert len(np.unique((peaks * 14).astype(int), axis=0)) >= 9
 
 
 @pytest.mark.slow
