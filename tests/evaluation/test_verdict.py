@@ -50,6 +50,15 @@ def test_a_run_in_doubt_offers_labels_and_they_settle_it(adapt, swatches, capsys
     assert not review.run.summary["doubtful"]
 
 
+def test_labelling_the_black_boxs_mistakes_does_not_turn_the_verdict_against_the_run(adapt, swatches):
+    run = swatches / "run"
+    changed = adapt(out=run).predictions.query("label != blackbox_label")
+    outgrow.report(run, truth=swatches / "images")
+    verdict = adapt(out=run, labels=changed[["image", "label"]]).verdict()
+    assert verdict.title == "Measured better than the black box, counting your own labels"
+    assert "10.0 points ahead" in verdict.reasons[0] and not verdict.is_ready
+
+
 def test_consensus_runs_without_a_teacher(adapt, swatches):
     run = adapt(teacher="none", out=swatches / "run", report=True)
     assert len(run.model.encoders) == 1 and run.predictions["zero_shot_label"].isna().all()

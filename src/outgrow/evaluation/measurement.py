@@ -12,7 +12,7 @@ from outgrow.data.labels import locate
 from outgrow.data.tables.cell_text import cell_text
 from outgrow.data.truth import SOURCE_COLUMNS, match_truth
 from outgrow.errors import InputError, quote_first
-from outgrow.evaluation.audit import Audit, Findings, findings_of
+from outgrow.evaluation.audit import Audit, Findings, Interval, findings_of
 from outgrow.evaluation.scoring import Evaluation, score_labels
 from outgrow.runs.audit_plan import NO_CLASS, with_copies
 from outgrow.runs.kept_truth import COLUMNS, read_kept_truth
@@ -50,6 +50,17 @@ def measure_run(
         return Measurements(None if rows is None else score_truth(run, rows), audit)
     except InputError as error:  # a finished fit is not lost to labels that only score it
         return Measurements(None, audit, [f"The true labels that the report was given are not used. {error}"])
+
+
+def gain_with_taught_labels(run: RunRecord, gain: Interval | None) -> Interval | None:
+    """The gain on every answered image, from `gain` on those that were not taught. A person's labels count as right."""
+    table = run.predictions.dropna(subset="blackbox_label")
+    taught = table[run.taught[table.index]]
+    if gain is None or taught.empty:
+        return None
+    known = 100 * float((taught["label"] != taught["blackbox_label"]).sum()) / len(table)
+    rest = 1 - len(taught) / len(table)
+    return Interval(*(known + rest * figure for figure in (gain.value, gain.low, gain.high)))
 
 
 def labels_by_source(run: RunRecord) -> pd.DataFrame:

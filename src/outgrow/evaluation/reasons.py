@@ -40,6 +40,14 @@ def measured(findings: Findings, noun: str) -> list[str]:
     return [said, *(_compared(gains[whose], OTHERS[whose]) for whose in others)]
 
 
+def with_taught_labels(run: RunRecord, overall: Interval) -> list[str]:
+    taught = count_of(int(run.taught.sum()), "label")
+    return [
+        f"With your own {taught} counted as right, the output is {overall.value:.1f} points ahead of the black box.",
+        "The figures below leave those images out, and with them many of the black box's mistakes.",
+    ]
+
+
 def caveats(run: RunRecord, measurements: Measurements, findings: Findings | None) -> list[str]:
     """`findings` are those of the `measurements` that the verdict rests on."""
     truth, said = measurements.truth, list(measurements.problems)

@@ -7,7 +7,7 @@ from outgrow.evaluation import limits, next_steps, reasons
 from outgrow.evaluation.alarms.wording import alarms
 from outgrow.evaluation.audit import Findings, Interval
 from outgrow.evaluation.concern import Concern
-from outgrow.evaluation.measurement import Measurements
+from outgrow.evaluation.measurement import Measurements, gain_with_taught_labels
 from outgrow.evaluation.next_steps import Step
 from outgrow.runs.record import RunRecord
 
@@ -50,6 +50,9 @@ def verdict_of(run: RunRecord, measured: Measurements) -> Verdict:
     accuracy = findings.accuracy["model"] if findings else None
     doubts = [*alarms(run), *filter(None, [limits.student_concern(run)])]
     kind, title = _kind_and_title(run, findings, bool(doubts))
+    overall = gain_with_taught_labels(run, findings.gain) if findings and kind != Kind.MEASURED_BETTER else None
+    if findings and overall and overall.sign > 0:
+        return _better_with_taught_labels(run, measured, findings, overall, doubts)
     is_no_worse = kind not in (Kind.MEASURED_WORSE, Kind.CANNOT_TELL)
 
     # An alarm says that the labels may be worse or may be poor, so it goes only when both are ruled out.
@@ -65,10 +68,7 @@ def verdict_of(run: RunRecord, measured: Measurements) -> Verdict:
         *limits.unused_input_concerns(run),
     ]
 
-    if findings:
-        said = reasons.measured(findings, "audit label" if findings is measured.audit else "true label")
-    else:
-        said = reasons.unmeasured(run, bool(doubts))
+    said = _measured(measured, findings) if findings else reasons.unmeasured(run, bool(doubts))
     if measured.truth and measured.audit and _disagree(measured.truth.findings, measured.audit):
         said.append("The audit and the true labels point opposite ways, so check that both are right.")
     return Verdict(
@@ -84,7 +84,31 @@ def verdict_of(run: RunRecord, measured: Measurements) -> Verdict:
     )
 
 
+def _better_with_taught_labels(
+    run: RunRecord, measured: Measurements, findings: Findings, overall: Interval, doubts: list[Concern]
+) -> Verdict:
+    """People label the images that the black box got wrong. Without those, what is left flatters it."""
+    is_poor = _is_poor(findings)
+    return Verdict(
+        kind=Kind.MEASURED_BETTER,
+        title=f"{TITLES[Kind.MEASURED_BETTER]}, counting your own labels",
+        reasons=[*reasons.with_taught_labels(run, overall), *_measured(measured, findings)],
+        caveats=reasons.caveats(run, measured, findings),
+        next_step=next_steps.improve(run) if is_poor else next_steps.USE_THE_LABELS,
+        concerns=list(filter(None, [*doubts, limits.replacement_concern(run), *limits.unused_input_concerns(run)])),
+        findings=findings,
+        is_ready=False,
+        is_measured_bad=is_poor,
+    )
+
+
+def _measured(measured: Measurements, findings: Findings) -> list[str]:
+    return reasons.measured(findings, "audit label" if findings is measured.audit else "true label")
+
+
 def _next_step(run: RunRecord, kind: Kind, findings: Findings | None, has_doubts: bool) -> Step:
+    if run.taught.all():  # nothing is left to audit
+        return next_steps.USE_THE_LABELS
     if findings is None:
         return next_steps.AUDIT
     if kind == Kind.MEASURED_WORSE:

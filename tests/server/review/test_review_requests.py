@@ -91,6 +91,19 @@ def test_an_entry_that_comes_late_or_twice_does_no_harm_and_undo_restores_after_
     assert answers_in(run / "labels.csv") == {"red/3.png": GREEN}
 
 
+def test_confirming_what_a_page_last_showed_neither_replaces_a_label_nor_revives_an_undone_one(run, tab):
+    def confirm(label, yours):
+        entry = tab.entry("improve", {"red/0.png": label}) | {"confirm": True}
+        entry["answers"][0]["yours"] = yours
+        return tab.call("label", entry)["done"]
+
+    given = tab.label("improve", {"red/0.png": BLUE})
+    assert confirm(RED, yours=False) == 0 and answers_in(run / "labels.csv") == {"red/0.png": BLUE}
+    tab.call("undo", given)
+    assert confirm(BLUE, yours=True) == 0 and answers_in(run / "labels.csv") == {}
+    assert confirm(GREEN, yours=False) == 1  # as if a refit had just changed the model's label
+
+
 def test_a_skip_does_not_erase_an_edit_to_the_predictions(run, tab):
     table = pd.read_csv(run / "predictions.csv")
     table.loc[table["image"] == "blue/2.png", "label"] = RED

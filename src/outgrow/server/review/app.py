@@ -124,7 +124,7 @@ def _routes_of_one_run(served: ServedRun, report_updates: ReportUpdates) -> APIR
 
     @routes.post("/label")
     def label(entry: entries.Entry) -> entries.Outcome:
-        outcome = entries.save(served.review, served.catalogue.rows_by_digest, entry)
+        outcome = entries.save(served.review, served.catalogue, entry)
         if entry.queue == "improve":
             served.expect_refit()
         report_updates.after_a_pause()

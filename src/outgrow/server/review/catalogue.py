@@ -71,8 +71,12 @@ class Catalogue:
         chosen = table.loc[rows, CARD].astype(object)
         return list(chosen.where(chosen.notna(), None).reset_index(names="row").to_dict("records"))
 
+    def labels(self) -> pd.DataFrame:
+        """Each image's label now, which is empty if no class fits, and whether a person gave it."""
+        return self._table()[["label", "yours"]].fillna({"label": ""})
+
     def count_new_labels(self) -> int:
-        """The images whose answers have yet to reach predictions.csv."""
+        """The images whose answers have yet to reach predictions.csv, or the model."""
         return int(self._table()["is_new"].sum())
 
     def _ranks(self, table: pd.DataFrame, filters: Filters) -> np.ndarray:
@@ -112,6 +116,9 @@ def _describe_images(run: Run) -> pd.DataFrame:
     entered, model = with_entered_labels(run, pd.concat([audit, labels])), run.model_predictions
     label, saved_label = (one.checked_labels.fillna(model["label"]).mask(one.no_class) for one in (entered, run))
     yours = entered.by_person
+    audited = run.evidence["sha256"].isin(audit["sha256"]) & ~run.taught
+    # A label that was given during a refit reaches its output, but too late to be learned.
+    unlearned = entered.checked_labels.notna() & ~audited & ~run.taught & (run.method == "consensus")
 
     try:
         unsure = unsure_by(read_thresholds(run.folder, classes), run)
@@ -126,12 +133,12 @@ def _describe_images(run: Run) -> pd.DataFrame:
             "blackbox": model["blackbox_label"],
             "confidence": model["confidence"],
             "unfamiliar_score": unfamiliar,
-            "is_new": (label.fillna("") != saved_label.fillna("")) | (yours != run.by_person),
+            "is_new": (label.fillna("") != saved_label.fillna("")) | (yours != run.by_person) | unlearned,
             "changed": model["blackbox_label"].notna() & (label != model["blackbox_label"]),
             "unsure": ~yours & (model["confidence"] < UNSURE_BELOW if unsure is None else unsure),
             "unfamiliar": unfamiliar > UNFAMILIAR_ABOVE,
             "yours": yours,
-            "audited": run.evidence["sha256"].isin(audit["sha256"]) & ~run.taught,
+            "audited": audited,
             "no-class": entered.no_class,
         }
     )

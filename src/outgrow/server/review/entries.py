@@ -6,7 +6,6 @@ orders it among the labels from elsewhere, and names it when it is undone.
 
 import json
 from collections import Counter
-from collections.abc import Mapping
 from typing import Annotated
 
 import pandas as pd
@@ -16,6 +15,7 @@ from outgrow.encoders.cache import CacheTable
 from outgrow.runs.audit_plan import NO_CLASS, SKIPPED
 from outgrow.runs.folder_swap import run_folder_lock
 from outgrow.runs.label_rows import TIME_PATTERN, is_skip
+from outgrow.server.review.catalogue import Catalogue
 from outgrow.server.review.queues import Queue
 from outgrow.workflows.review import Review
 
@@ -24,6 +24,7 @@ GONE = "the image is no longer in the run"
 NOT_A_CLASS = "the run no longer has that class"
 NEWER = "the image has a newer label from elsewhere"
 LABELLED = "the image was labelled elsewhere, and keeps that label"
+CHANGED = "its label has changed since you saw it"
 
 _UNDONE = b"undone"
 
@@ -32,6 +33,7 @@ class Answer(BaseModel):
     sha256: str
     row: int  # tells identical copies apart
     label: str | None  # None if no class fits, or the image is skipped
+    yours: bool = False  # whether the page showed the image as labelled by the person
 
 
 class EntryName(BaseModel):
@@ -44,6 +46,7 @@ class Entry(EntryName):
 
     answers: list[Answer]
     skip: bool = False
+    confirm: bool = False  # the answers repeat labels that the person saw, and must not replace or revive their own
 
 
 class Outcome(BaseModel):
@@ -51,7 +54,8 @@ class Outcome(BaseModel):
     refused: dict[str, int] = {}  # by reason
 
 
-def save(review: Review, rows_by_digest: Mapping[str, int], entry: Entry) -> Outcome:
+def save(review: Review, catalogue: Catalogue, entry: Entry) -> Outcome:
+    rows_by_digest, current = catalogue.rows_by_digest, catalogue.labels() if entry.confirm else None
     book, digests, history = review.book(entry.queue), review.run_images.digests, _history(review)
     numbers: dict[str | None, int] = {name: number for number, name in enumerate(review.run.model.classes)}
     numbers[None] = NO_CLASS
@@ -74,11 +78,19 @@ def save(review: Review, rows_by_digest: Mapping[str, int], entry: Entry) -> Out
             else:
                 is_that_copy = 0 <= answer.row < len(digests) and digests[answer.row] == digest
                 row = answer.row if is_that_copy else rows_by_digest[digest]
-                answers[row] = SKIPPED if entry.skip else numbers[answer.label]
+                if current is not None and _is_stale(answer, *current.loc[row]):
+                    refused[CHANGED] += 1
+                else:
+                    answers[row] = SKIPPED if entry.skip else numbers[answer.label]
         if answers:
             history.remember(entry.time, lambda: json.dumps(stored.to_dict("list")))
             book.write(answers, entry.time, _audited(review) if entry.queue == "improve" else ())
     return Outcome(done=len(answers), refused=refused)
+
+
+def _is_stale(confirmed: Answer, label: str, is_yours: bool) -> bool:
+    """A model's label that a refit has changed since can still be confirmed."""
+    return label != (confirmed.label or "") and (is_yours or confirmed.yours)
 
 
 def undo(review: Review, entry: EntryName) -> Outcome:

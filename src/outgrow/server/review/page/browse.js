@@ -163,9 +163,9 @@ function deselect() {
   draw();
 }
 
-function give(images) {
+function give(images, isConfirmation = false) {
   if (!images.length) return;
-  selectedAt.set(giveLabels("browse", images).time, [...selection.positions]);
+  selectedAt.set(giveLabels("browse", images, false, isConfirmation).time, [...selection.positions]);
   deselect();
 }
 
@@ -174,7 +174,7 @@ function relabel(label) {
   give(selection.cards.map((card) => ({ ...card, label })));
 }
 
-const confirm = () => give(selection.cards);
+const confirm = () => give(selection.cards, true);
 
 // The image under the cursor, unless the last click took it out of a selection that has others.
 function cardInHand() {

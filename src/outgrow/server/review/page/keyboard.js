@@ -5,6 +5,15 @@ import { say } from "./footer.js";
 import { undo } from "./labelling.js";
 import { focusSearch, pickerAction } from "./picker.js";
 
+// Someone who starts to type a class with nothing selected will erase it, and does not mean to undo.
+const ERASING_TIME = 3000;
+let typedInVainAt = -Infinity;
+
+function typeInVain(event) {
+  typedInVainAt = event.timeStamp;
+  say("Select the images first.");
+}
+
 export function handleKey(event, view) {
   if (event.isComposing || event.altKey || $("enlarged").open) return;
   const action = actionFor(event, view);
@@ -26,11 +35,11 @@ function actionFor(event, view) {
   // Someone who erases a search may press Backspace once too often, or Enter on nothing.
   if (inSearch && (key === "Backspace" || key === "Enter")) return undefined;
   if (inSearch && key === "Escape") return () => target.blur();
-  if (key === "Backspace") return undo;
+  if (key === "Backspace") return event.timeStamp - typedInVainAt < ERASING_TIME ? () => typeInVain(event) : undo;
 
   const own = view.action(event);
   if (own) return own;
-  if (!view.takesLabels()) return key.length === 1 ? () => say("Select the images first.") : undefined;
+  if (!view.takesLabels()) return key.length === 1 ? () => typeInVain(event) : undefined;
   const picking = pickerAction(key);
   if (!picking && key.length === 1) focusSearch(); // which then gets this key
   return picking;

@@ -32,14 +32,15 @@ function storeSteps() {
 }
 
 // Each image has its row, its sha256, and the label for it, which is null if no class fits. Returns the step.
-export function giveLabels(view, images, skip = false) {
+export function giveLabels(view, images, skip = false, confirm = false) {
   const queue = view === "browse" ? "improve" : view, time = uniqueTime();
   const { row, sha256, choices, image: name, label } = images[0];
   const isMixed = images.some((image) => image.label !== label);
   const step = { view, queue, time, skip, isMixed, count: images.length, first: { row, sha256, choices, name, label } };
   steps = [...steps, step].slice(-MOST_UNDOS);
   storeSteps();
-  post("label", { queue, time, skip, answers: images.map(({ row, sha256, label }) => ({ row, sha256, label })) });
+  const answers = images.map(({ row, sha256, label, yours }) => ({ row, sha256, label, yours }));
+  post("label", { queue, time, skip, confirm, answers });
   say(thumbnail(sha256), ...describe(step));
   return step;
 }
