@@ -140,9 +140,8 @@ def test_150_long_and_arabic_names_stay_readable_on_a_phone(reports, page):
     assert names.first.bounding_box()["x"] < names.last.bounding_box()["x"]  # as the arrow between them points
 
 
-def test_it_follows_dark_mode_and_prints_every_class_on_white(reports, page, browser):
-    if browser.browser_type.name != "chromium":
-        pytest.skip("Playwright cannot change Firefox's media")
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)  # Playwright cannot change Firefox's media
+def test_it_follows_dark_mode_and_prints_every_class_on_white(reports, page):
     page.goto(reports["many classes"].as_uri())
     paper = "getComputedStyle(document.body).backgroundColor"
     page.emulate_media(color_scheme="dark")
