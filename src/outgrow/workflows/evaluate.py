@@ -63,10 +63,13 @@ def _is_an_edited_run_file(path: Path) -> bool:
 
 def _evidence(labels: AnswersLike | Run) -> pd.DataFrame | None:
     """That of the run that the labels are, if they are one."""
-    run = labels if isinstance(labels, Run) else None
-    path = Path(labels) if isinstance(labels, str | os.PathLike) else None
-    stored = path and read_evidence(path.parent if path.name == PREDICTIONS else path)
-    return found.evidence if (found := run or stored) else None
+    if isinstance(labels, Run):
+        return labels.evidence
+    if not isinstance(labels, str | os.PathLike):
+        return None
+    path = Path(labels)
+    run = read_evidence(path.parent if path.name == PREDICTIONS else path)
+    return run.evidence if run else None
 
 
 def _as_the_model_said(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

@@ -53,9 +53,8 @@ def true_label_columns(table: pd.DataFrame) -> list[str]:
 
 
 def rival_labels(table: pd.DataFrame, rivals: Sequence[str], source: str) -> Unclear:
-    seen = "; ".join(f"{name!r} has {_examples(table[name])}" for name in rivals[:8])
     return Unclear(
-        f"{source}: several columns could hold the labels. {seen}.",
+        f"{source}: several columns could hold the labels. {_contents(table, rivals)}.",
         [{"label": name} for name in rivals],
         "Keep one of those columns, or head the right one 'prediction'.",
     )
@@ -76,9 +75,8 @@ def score_column(table: pd.DataFrame, label: str | None, source: str) -> str | N
     after_label = list(table.columns[table.columns.get_loc(label) + 1 :]) if label else []
     if after_label and [name for name in after_label if name in found] == after_label[:1]:
         return after_label[0]
-    seen = "; ".join(f"{name!r} has {_examples(table[name])}" for name in found[:8])
     raise Unclear(
-        f"{source}: several columns could hold the scores. {seen}.",
+        f"{source}: several columns could hold the scores. {_contents(table, found)}.",
         [({"label": label} if label else {}) | {"score": name} for name in found],
         "Keep one of those columns.",
     )
@@ -87,6 +85,10 @@ def score_column(table: pd.DataFrame, label: str | None, source: str) -> str | N
 def _texts(cells: pd.Series) -> pd.Series:
     texts = cells.map(lambda cell: fold(cell_text(cell))).astype(object)
     return texts.mask(texts.isin([*BLANKS, "[]"]), "")
+
+
+def _contents(table: pd.DataFrame, names: Sequence[str]) -> str:
+    return "; ".join(f"{name!r} has {_examples(table[name])}" for name in names[:8])
 
 
 def _examples(cells: pd.Series) -> str:

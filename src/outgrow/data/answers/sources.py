@@ -14,6 +14,7 @@ from outgrow.data.answers.described import describe_json, describe_table
 from outgrow.data.answers.fields import Fields
 from outgrow.data.formats.findings import Findings
 from outgrow.data.formats.recognition import recognise
+from outgrow.data.formats.saved_replies import image_of_file
 from outgrow.data.tables import columns
 from outgrow.data.tables.cell_text import cell_text
 from outgrow.data.tables.documents import JSON, JSON_LINES, PARQUET, SHEETS, Document
@@ -114,7 +115,7 @@ def _from_folder(folder: Document, fields: Fields, by_person: bool) -> Table:
     if len(files) == 1 or first.suffix == ".xml":
         return _from_document(first, fields, by_person)
 
-    by_image = {name.removesuffix(".gz").rpartition(".")[0]: file for name, file in files.items()}
+    by_image = {image_of_file(name): file for name, file in files.items()}
     if first.suffix in _TABLES:
         parts = [file.read_table() for file in files.values()]
         if len({frozenset(part.columns) for part in parts if len(part)}) > 1:

@@ -40,7 +40,7 @@ def mix_ups(outputs: Outputs) -> list[Alarm]:
     both = (answers >= 0) & (zero_shot >= 0)
     tally = _Tally(answers[both], zero_shot[both])
     # Where the two seldom agree at all, an unsure zero-shot is only guessing, and some of its guesses look like swaps.
-    seldom_agree = outputs.agreement("blackbox", "zero_shot") < FAINT
+    seldom_agree = outputs.sources_agree < FAINT
     if seldom_agree and outputs.zero_shot_sureness < SURE:
         return []
     if seldom_agree and len(renamed := tally.renamed_classes()) > 2:
@@ -51,7 +51,7 @@ def mix_ups(outputs: Outputs) -> list[Alarm]:
 
 def causes_of_risk(outputs: Outputs) -> list[Alarm]:
     """For a run whose risk is high. Never empty."""
-    sources_agree = outputs.agreement("blackbox", "zero_shot")
+    sources_agree = outputs.sources_agree
     is_at_chance = outputs.consistency.get("blackbox", 1) < AT_CHANCE and not sources_agree >= AT_CHANCE
     are_shuffled = is_at_chance and (outputs.labels["blackbox"] >= 0).sum() >= FEWEST_ANSWERS
     # Against shuffled answers, agreement says nothing about the names. Zero-shot's own labels must then be judged.

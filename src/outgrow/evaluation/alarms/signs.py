@@ -37,6 +37,10 @@ class Outputs:
         return float((np.mean(one[both] == other[both]) - chance + 0.01) / (1.01 - chance))
 
     @cached_property
+    def sources_agree(self) -> float:
+        return self.agreement("blackbox", "zero_shot")
+
+    @cached_property
     def zero_shot_sureness(self) -> float:
         return beyond_chance(self.zero_shot.max(1).mean(), self.classes)
 
@@ -54,7 +58,7 @@ def signs_of(outputs: Outputs) -> dict[str, float]:
     signs = {
         "confidence": _log_odds(outputs.final.max(1).mean()),
         "changed": _log_odds(np.mean(labels["blackbox"][answered] != labels["final"][answered])),
-        "sources_agree": outputs.agreement("blackbox", "zero_shot"),
+        "sources_agree": outputs.sources_agree,
         "blackbox_consistency": outputs.consistency.get("blackbox", np.nan),
         "final_consistency": outputs.consistency.get("final", np.nan),
     }

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from outgrow.data.labels import locate
 from outgrow.errors import InputError
+from outgrow.evaluation.limits import UNFAMILIAR
 from outgrow.model.decision import THRESHOLDS_FILE, read_thresholds
 from outgrow.runs.carry_over import with_entered_labels
 from outgrow.runs.earlier_run import EarlierRun
@@ -20,7 +21,6 @@ from outgrow.workflows.review import Review
 from outgrow.workflows.shared.current_labels import UNSURE_BELOW, unsure_by
 from outgrow.workflows.shared.run import Run
 
-UNFAMILIAR_ABOVE = 0.5
 CARD = ["image", "sha256", "label", "blackbox", "confidence", "yours", "audited", "was"]
 
 
@@ -136,7 +136,7 @@ def _describe_images(run: Run) -> pd.DataFrame:
             "is_new": (label.fillna("") != saved_label.fillna("")) | (yours != run.by_person) | unlearned,
             "changed": model["blackbox_label"].notna() & (label != model["blackbox_label"]),
             "unsure": ~yours & (model["confidence"] < UNSURE_BELOW if unsure is None else unsure),
-            "unfamiliar": unfamiliar > UNFAMILIAR_ABOVE,
+            "unfamiliar": unfamiliar > UNFAMILIAR,
             "yours": yours,
             "audited": audited,
             "no-class": entered.no_class,
